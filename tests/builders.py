@@ -29,6 +29,12 @@ def noisy(seconds=2.0, seed=0, snr_db=5):
     return add_noise(clean, np.random.default_rng(seed).standard_normal(len(clean)), snr_db)
 
 
+def wideband_speech(seconds, sr):
+    """Speech whose band from 4 to 8 kHz is repeated from 8 to 12 kHz."""
+    spectrum = np.fft.rfft(speech(seconds))
+    return np.fft.irfft(np.append(spectrum, spectrum[len(spectrum) // 2 :]), seconds * sr) * sr / SR
+
+
 def write(path, samples=None, sr=SR, subtype=None, **options):
     """Write samples shaped (time,) or (channels, time)."""
     path.parent.mkdir(parents=True, exist_ok=True)

@@ -7,6 +7,7 @@ from .flow.both_branches import run as run
 from .flow.datasets import enhance_dataset as enhance_dataset
 from .flow.datasets import open_store as open_store
 from .flow.datasets import waveform as waveform
+from .flow.denoiser_fitting import fit_denoiser as fit_denoiser
 from .flow.enhancement import enhance as enhance
 from .flow.in_memory import enhance_array as enhance_array
 from .flow.ingestion import ingest as ingest

@@ -26,11 +26,16 @@ def test_ingest_then_enhance(tmp_path):
     assert (
         "Stored 3 files" in run("ingest", corpus, tmp_path / "s.zarr", "--speaker-level", 2).stdout
     )
-    result = run("enhance", tmp_path / "s.zarr", tmp_path / "out", "--workers", 1)
+    result = run("enhance", tmp_path / "s.zarr", tmp_path / "out", "--workers", 2)
     assert result.stdout == "Enhanced 3 files (0:00:03 of audio); 0 up to date; 0 failed.\n"
     assert "Dashboard: http://127.0.0.1:" in result.stderr
     assert "x real time" in result.stderr
     assert manifest(tmp_path / "out")["all/bob/one.wav"]["speaker"] == "bob"
+
+
+def test_a_brief_job_on_one_worker_starts_no_cluster(tmp_path):
+    result = run("enhance", small_corpus(tmp_path / "in"), tmp_path / "out", "--workers", 1)
+    assert ("Enhanced 3 files" in result.stdout, "Dashboard" in result.stderr) == (True, False)
 
 
 @pytest.mark.parametrize(
@@ -40,6 +45,9 @@ def test_ingest_then_enhance(tmp_path):
         ("enhance empty out", 2, "empty: no recordings"),
         ("ingest empty s.zarr", 2, "empty: no recordings"),
         ("enhance in in", 2, "cannot be the input"),
+        ("enhance in out --model missing", 2, "missing: no such model"),
+        ("enhance in out --method learned --strength 1", 2, "learned has no setting"),
+        ("fit-denoiser in missing model", 2, "missing: no such file"),
         ("enhance in out --workers 0", 2, "workers must be"),
         ("enhance in out --strength -1", 2, "strength must be"),
         ("enhance in in/bad.wav/out", 2, "cannot write there"),

@@ -1,3 +1,5 @@
+from functools import partial
+
 import numpy as np
 import pytest
 from hypothesis import given
@@ -10,12 +12,14 @@ from kervox.kernels import PREIMAGES
 from tests import reference
 from tests.builders import SR, noisy, read, speech
 
+enhance_array = partial(kervox.enhance_array, method="kpca")
+
 PAPER = {**reference.TEXTBOOK, "kernel_variance": 0.5, "preimage": "combined"}
 
 
 def agreement(samples, settings):
-    expected = reference.enhance(samples, make_denoiser(**settings))
-    return snr(expected, kervox.enhance_array(samples, SR, **settings))
+    expected = reference.enhance(samples, make_denoiser("kpca", **settings))
+    return snr(expected, enhance_array(samples, SR, **settings))
 
 
 @pytest.mark.parametrize("centred", [False, True])
@@ -48,7 +52,7 @@ def test_it_matches_the_reference_on_real_speech(data):
 
 @pytest.mark.parametrize(("preimage", "gain_db"), [("combined", 6), ("kwok", 6), ("abrahamsen", 3)])
 def test_it_removes_noise(preimage, gain_db):
-    enhanced = kervox.enhance_array(noisy(4, snr_db=5), SR, preimage=preimage)
+    enhanced = enhance_array(noisy(4, snr_db=5), SR, preimage=preimage)
     assert snr(speech(4), enhanced) > 5 + gain_db
 
 
@@ -60,7 +64,7 @@ def test_it_removes_real_noise_from_real_speech(data):
     for noise, clean in zip(map(read, noises), map(read, speakers), strict=False):
         noise = np.resize(noise, len(clean))
         mixture = clean + noise * clean.std() / noise.std()
-        gains.append(snr(clean, kervox.enhance_array(mixture, SR)))
+        gains.append(snr(clean, enhance_array(mixture, SR)))
     assert min(gains) > -0.5
     assert np.mean(gains) > 2
 
@@ -72,7 +76,7 @@ def test_hard_signals_stay_finite(preimage, centred):
     click[2000] = 1
     parts = [click, np.ones(4000), np.sin(np.pi / 4 * np.arange(4000)), 1e-30 * noisy(0.3)]
     samples = np.concatenate([*parts, 1e20 * noisy(0.3)])
-    enhanced = kervox.enhance_array(samples, SR, preimage=preimage, centred=centred, iterations=20)
+    enhanced = enhance_array(samples, SR, preimage=preimage, centred=centred, iterations=20)
     assert np.isfinite(enhanced).all()
 
 
@@ -85,8 +89,8 @@ def test_hard_signals_stay_finite(preimage, centred):
 def test_block_size_changes_nothing(block, geometry):
     samples = noisy(7.0)[::2].astype(np.float32)
     samples = np.concatenate([samples, np.zeros(900, np.float32), 0.3 * samples[:9001]])[::2]
-    whole = kervox.enhance_array(samples, 4000, block_seconds=100, **geometry)
-    blocked = kervox.enhance_array(samples, 4000, block_seconds=block, **geometry)
+    whole = enhance_array(samples, 4000, block_seconds=100, **geometry)
+    blocked = enhance_array(samples, 4000, block_seconds=block, **geometry)
     np.testing.assert_allclose(blocked, whole, atol=1e-7, rtol=0)
 
 

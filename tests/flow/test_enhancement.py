@@ -58,10 +58,12 @@ def test_a_long_file_is_the_same_however_it_is_shared(tmp_path, client, threaded
         "own": {"workers": 1},
     }.items():
         kervox.enhance(source.parent, tmp_path / label, **options)
-        np.testing.assert_array_equal(
-            read(tmp_path / label / "long.flac"), read(tmp_path / "alone.flac")
+        # BLAS rounds a row by its place in the block, which can move the last bit.
+        np.testing.assert_allclose(
+            read(tmp_path / label / "long.flac"), read(tmp_path / "alone.flac"), atol=2**-15, rtol=0
         )
         assert not (tmp_path / label / ".kervox/parts").exists()
+    assert audio_tree(tmp_path / "threads") == audio_tree(tmp_path / "own")
 
 
 def test_bad_files_are_listed_and_the_rest_finish(corpus, out, client, caplog):
@@ -128,7 +130,7 @@ def test_a_rerun_redoes_only_what_changed(corpus, out, client):
 
     run()
     first = audio_tree(out)
-    assert run(block_seconds=1, strength=0.85) == (0, 3, [])
+    assert run(block_seconds=1, method="learned") == (0, 3, [])
     (out / "ann/one.wav").unlink()
     assert run() == (1, 2, [])
     assert audio_tree(out) == first
@@ -136,6 +138,8 @@ def test_a_rerun_redoes_only_what_changed(corpus, out, client):
     assert run() == (0, 3, [])
     write(corpus / "ann/one.wav", noisy(1.0, 7))
     assert run() == (1, 2, [])
+    assert run(method="kpca") == (3, 0, [])
+    assert run(strength=0.85) == (0, 3, [])
     assert run(strength=2) == (3, 0, [])
     assert run() == (3, 0, [])
 

@@ -8,7 +8,7 @@ from typing import Any
 import click
 
 from kervox.cli.both_branches import demo, run
-from kervox.cli.enhancement import enhance, ingest
+from kervox.cli.enhancement import enhance, fit_denoiser, ingest
 from kervox.cli.speakers import enrol, identify, train, verify
 from kervox.errors import KervoxError, UsageError
 
@@ -32,7 +32,7 @@ class _Commands(click.Group):
 @click.group(
     "kervox",
     cls=_Commands,
-    commands=[demo, enhance, enrol, identify, ingest, run, train, verify],
+    commands=[demo, enhance, enrol, fit_denoiser, identify, ingest, run, train, verify],
     context_settings={"help_option_names": ["-h", "--help"], "show_default": True},
 )
 @click.version_option(package_name="kervox")

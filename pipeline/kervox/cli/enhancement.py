@@ -1,4 +1,4 @@
-"""`enhance` and `ingest`."""
+"""`enhance`, `ingest` and `fit-denoiser`."""
 
 from typing import Any
 
@@ -39,4 +39,25 @@ def ingest(source: str, store: str, quiet: bool, **settings: Any) -> None:
     """Load a file or folder into a time-frequency store."""
     result = kervox.ingest(source, store, progress=not quiet, **settings)
     reports.files("Stored", result)
+    reports.exit_for(result.failures)
+
+
+@click.command()
+@click.argument("speech")
+@click.argument("noise")
+@click.argument("model")
+@click.option("--hours", type=float, help="Hours of mixtures. By default 5, or 300 from scratch.")
+@click.option("--from-scratch", is_flag=True, help="Do not start from the shipped model.")
+@click.option("--seed", default=0, help="The seed of the mixtures.")
+@options.workers
+@click.option("--overwrite", is_flag=True, help="Replace MODEL, if it is a denoiser.")
+@options.quiet
+def fit_denoiser(speech: str, noise: str, model: str, quiet: bool, **settings: Any) -> None:
+    """Fit the learned denoiser to your own noise.
+
+    SPEECH is clean speech and NOISE is noise alone, each a file, a folder or a store. Use the
+    result with enhance --model MODEL.
+    """
+    result = kervox.fit_denoiser(speech, noise, model, progress=not quiet, **settings)
+    reports.fitting(result)
     reports.exit_for(result.failures)

@@ -7,7 +7,7 @@ from typing import Any, TypeVar, get_args
 import click
 from click.core import ParameterSource
 
-from kervox.denoisers import DEFAULT_METHOD, METHODS
+from kervox.denoisers import METHODS
 from kervox.speakers.recipes import DEFAULT_RECIPE, RECIPES
 
 Command = TypeVar("Command", bound=Callable[..., Any])
@@ -40,7 +40,9 @@ def method_options(command: Command) -> Command:
             help=field.metadata["meaning"],
         )(command)
     return click.option(
-        "--method", type=click.Choice(list(METHODS)), default=DEFAULT_METHOD, help="The denoiser."
+        "--method",
+        type=click.Choice(list(METHODS)),
+        help="The denoiser. By default learned, or the one whose settings are given.",
     )(command)
 
 

@@ -11,6 +11,7 @@ from kervox.corpus.tables import write_rows
 from kervox.flow.progress import clock
 
 if TYPE_CHECKING:
+    from kervox.flow.denoiser_fitting import FittingResult
     from kervox.flow.results import RunResult
     from kervox.flow.speaker_branch.decisions import Identification
     from kervox.flow.speaker_branch.training import TrainingResult
@@ -24,6 +25,13 @@ def files(verb: str, result: "RunResult") -> None:
     click.echo(
         f"{verb} {counted(result.done, 'file')} ({clock(result.seconds)} of audio); "
         f"{result.up_to_date:,} up to date; {len(result.failures):,} failed."
+    )
+
+
+def fitting(result: "FittingResult") -> None:
+    click.echo(
+        f"Fitted on {clock(result.seconds)} of mixtures. On fresh mixtures of the same recordings, "
+        f"the loss went from {result.loss_before:.3f} to {result.loss_after:.3f}."
     )
 
 

@@ -1,7 +1,7 @@
 """One view of a recording, as samples or as frames, wherever it is kept."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 
 import numpy as np
 
@@ -9,19 +9,19 @@ from kervox.arrays import Array
 from kervox.corpus.formats import AudioFormat
 from kervox.corpus.reading import read_in_order, read_span, round_to_grid
 from kervox.corpus.records import Access, Recording
-from kervox.dsp.spans import excerpt, intersect, within
+from kervox.dsp.spans import excerpt, intersect, split, within
 from kervox.dsp.stft import Stft
 
 # A frame's rounding errors, relative to its peak.
 _STFT_PRECISION = 5e-7
+_STREAMED_SAMPLES = 2**19
 
 
 class Signal(ABC):
     """Channels of equal length. Beyond its ends a signal is zero."""
 
     def __init__(self, sr: int, channels: int, length: int) -> None:
-        self.stft, self.channels, self.length = Stft(sr), channels, length
-        self.all_frames = range(self.stft.frame_count(length))
+        self.sr, self.channels, self.length = sr, channels, length
 
     def samples(self, span: range) -> Array:
         """Return any span, shaped (channels, time). The result must not be changed."""
@@ -30,9 +30,9 @@ class Signal(ABC):
             return np.zeros((self.channels, len(span)), np.float32)
         return excerpt(self._read(held), held.start, span)
 
-    def frames(self, span: range) -> Array:
-        """Return a span of `all_frames`, shaped (channels, time, frequency)."""
-        return self.stft.analyse(self.samples(self.stft.samples_under(span)))
+    def frames(self, stft: Stft, span: range) -> Array:
+        """Return a span of its frames on that grid, shaped (channels, time, frequency)."""
+        return stft.analyse(self.samples(stft.samples_under(span)))
 
     @abstractmethod
     def _read(self, span: range) -> Array: ...
@@ -57,7 +57,7 @@ class FileSignal(Signal):
 
 
 class FrameSignal(Signal):
-    """A signal kept as frames. `read_frames` is as `frames`."""
+    """A signal kept as the store's frames, of which `read_frames` returns a span."""
 
     def __init__(
         self,
@@ -68,27 +68,29 @@ class FrameSignal(Signal):
         length: int,
     ) -> None:
         super().__init__(sr, channels, length)
-        self._read_frames, self._kind = read_frames, kind
+        self._stft, self._read_frames, self._kind = Stft(sr), read_frames, kind
         self._held, self._frames = range(0), np.empty((channels, 0, 0), np.complex64)
 
-    def frames(self, span: range) -> Array:
+    def frames(self, stft: Stft, span: range) -> Array:
+        if stft != self._stft:
+            return super().frames(stft, span)
         # A block's frames are asked for twice in a row: to denoise them, and for their samples.
         if intersect(span, self._held) != span:
             self._held, self._frames = span, self._read_frames(span)
         return self._frames[:, within(span, self._held.start)]
 
     def _read(self, span: range) -> Array:
-        frames = self.stft.frames_over(span)
-        samples = self.stft.synthesise(self.frames(frames)).astype(self._kind.dtype, copy=False)
+        stft, frames = self._stft, self._stft.frames_over(span)
+        samples = stft.synthesise(self.frames(stft, frames)).astype(self._kind.dtype, copy=False)
         # Undo the STFT's rounding, so that digital silence is exact again.
         if self._kind.bits is not None and self._kind.bits <= 16:
             round_to_grid(samples, self._kind)
         else:
-            hops = samples.reshape(self.channels, -1, self.stft.hop_length)
+            hops = samples.reshape(self.channels, -1, stft.hop_length)
             peaks = np.abs(hops).max(axis=2, keepdims=True)
             nearby = np.maximum(np.maximum(peaks[:, :-2], peaks[:, 2:]), peaks[:, 1:-1])
             hops[:, 1:-1][np.abs(hops[:, 1:-1]) <= _STFT_PRECISION * nearby] = 0
-        return samples[:, within(span, self.stft.samples_under(frames).start)]
+        return samples[:, within(span, stft.samples_under(frames).start)]
 
 
 def open_signal(recording: Recording) -> Signal:
@@ -98,6 +100,13 @@ def open_signal(recording: Recording) -> Signal:
 
         return open_stored(recording)
     return FileSignal(recording) if recording.access is Access.SEEK else load_signal(recording)
+
+
+def stream_samples(recording: Recording) -> Iterator[Array]:
+    """Yield all of a file's or a stored recording's samples, in blocks."""
+    if recording.access is not Access.STORE:
+        return read_in_order(recording)
+    return map(open_signal(recording).samples, split(range(recording.length), _STREAMED_SAMPLES))
 
 
 def load_signal(recording: Recording) -> Signal:

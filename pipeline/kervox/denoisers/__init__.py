@@ -5,20 +5,30 @@ from typing import Any
 
 from kervox.denoisers.interface import Denoiser
 from kervox.denoisers.kpca import KpcaDenoiser
+from kervox.denoisers.learned.denoiser import LearnedDenoiser
 from kervox.errors import UsageError
 
-METHODS = {"kpca": KpcaDenoiser}
-DEFAULT_METHOD = "kpca"
+# The first is the default.
+METHODS: dict[str, type[Denoiser]] = {"learned": LearnedDenoiser, "kpca": KpcaDenoiser}
 
-__all__ = ["DEFAULT_METHOD", "METHODS", "Denoiser", "make_denoiser"]
+__all__ = ["METHODS", "Denoiser", "make_denoiser"]
 
 
-def make_denoiser(method: str = DEFAULT_METHOD, **settings: Any) -> Denoiser:
-    """Return the named method with these settings, or say which of them is wrong."""
+def make_denoiser(method: str | None = None, **settings: Any) -> Denoiser:
+    """Return the named method with these settings, or say which of them is wrong.
+
+    Without a name it is the first method that has the most of them.
+    """
+    if method is None:
+        method = max(METHODS, key=lambda name: len(settings.keys() & _settings_of(name)))
     if method not in METHODS:
         raise UsageError(f"method must be one of {', '.join(METHODS)}, not {method!r}")
-    known = [field.name for field in fields(METHODS[method])]
+    known = _settings_of(method)
     for name in settings:
         if name not in known:
             raise UsageError(f"{method} has no setting {name!r}; it has {', '.join(known)}")
     return METHODS[method](**settings)
+
+
+def _settings_of(method: str) -> list[str]:
+    return [field.name for field in fields(METHODS[method])]

@@ -2,11 +2,12 @@
 
 import math
 from abc import ABC, abstractmethod
-from dataclasses import dataclass, field, fields
+from dataclasses import asdict, dataclass, field, fields
 from numbers import Integral, Real
 from typing import Any, get_args
 
 from kervox.arrays import Array
+from kervox.dsp.stft import Stft
 from kervox.errors import UsageError
 
 
@@ -48,6 +49,15 @@ class Denoiser(ABC):
     def amount(self) -> float:
         """The fraction of the estimated noise that is taken away."""
         return 1.0 if self.max_attenuation is None else 1 - 10 ** (-self.max_attenuation / 20)
+
+    @property
+    def identity(self) -> tuple[object, ...]:
+        """Plain values that change whenever the result would."""
+        return type(self).__name__, asdict(self)
+
+    def stft(self, sr: int) -> Stft:
+        """Return the grid of the frames that it works on: by default, the store's."""
+        return Stft(sr)
 
     @property
     @abstractmethod

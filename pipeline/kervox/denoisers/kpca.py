@@ -89,7 +89,7 @@ class KpcaDenoiser(Denoiser):
     def reach(self) -> int:
         from kervox.dsp import noise_floor
 
-        return self.segments.size + (noise_floor.REACH if self.kernel_variance is None else 0)
+        return self.segments.size + (noise_floor.reach() if self.kernel_variance is None else 0)
 
     @property
     def cost(self) -> float:

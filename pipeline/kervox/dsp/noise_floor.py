@@ -19,17 +19,19 @@ _SPEECH_RATIO = 2.0
 # The estimate stays within this ratio of the cell's peak, so that whitened frames stay finite.
 _LOWEST_RATIO = 1e-12
 
-# The frames on each side that an estimate depends on.
-REACH = CELL_FRAMES * (_MINIMUM_CELLS + _SMOOTHING_CELLS + _REFINING_CELLS + 1) + 1
+
+def reach(cell_frames: int = CELL_FRAMES) -> int:
+    """Return the frames on each side that an estimate depends on."""
+    return cell_frames * (_MINIMUM_CELLS + _SMOOTHING_CELLS + _REFINING_CELLS + 1) + 1
 
 
-def noise_amplitude(frames: Array, first: int) -> Array:
+def noise_amplitude(frames: Array, first: int, cell_frames: int = CELL_FRAMES) -> Array:
     """Return the noise's root mean power as float32, shaped (cells, frequency).
 
     `frames` is (time, frequency) and begins at frame `first`; silence lies beyond both ends.
-    Frame t is in row t // CELL_FRAMES - first // CELL_FRAMES.
+    Frame t is in row t // cell_frames - first // cell_frames.
     """
-    power, filled, peaks = _cell_power(frames.view(np.float32), first % CELL_FRAMES)
+    power, filled, peaks = _cell_power(frames.view(np.float32), first % cell_frames, cell_frames)
     smoothed = _across_bins(power)
     # A cell with few frames is unreliable, so it has to be much quieter to set the minimum.
     with np.errstate(divide="ignore", invalid="ignore"):
@@ -37,7 +39,8 @@ def noise_amplitude(frames: Array, first: int) -> Array:
     weights = np.repeat(filled, power.shape[1], axis=1)
     rough = _MINIMUM_BIAS * _weighted_mean(minimum, weights, np.ones(2 * _SMOOTHING_CELLS + 1))
 
-    excess = np.square(smoothed / (_SPEECH_RATIO * rough + 1e-300))
+    with np.errstate(over="ignore"):
+        excess = np.square(smoothed / (_SPEECH_RATIO * rough + 1e-300))
     weights /= 1 + np.square(np.minimum(excess, 1e30))
     noise = _weighted_mean(power, weights, np.hanning(2 * _REFINING_CELLS + 3)[1:-1])
     amplitude: Array = np.sqrt(np.maximum(noise, _LOWEST_RATIO * peaks + 1e-60))
@@ -51,13 +54,13 @@ def _across_bins(power: Array) -> Array:
 
 
 @compiled
-def _cell_power(parts: Array, lead: int) -> tuple[Array, Array, Array]:
+def _cell_power(parts: Array, lead: int, cell_frames: int) -> tuple[Array, Array, Array]:
     """Return each cell's mean power, the fraction of its frames that count, and its peak.
 
     A frame counts unless it or a neighbour is silent: beside silence it is partly empty.
     """
     count, bins = parts.shape[0], parts.shape[1] // 2
-    cells = (lead + count + CELL_FRAMES - 1) // CELL_FRAMES
+    cells = (lead + count + cell_frames - 1) // cell_frames
     power, filled, peaks = np.zeros((cells, bins)), np.zeros((cells, 1)), np.zeros((cells, 1))
     totals = np.zeros(count + 2)
     for t in range(count):
@@ -66,15 +69,15 @@ def _cell_power(parts: Array, lead: int) -> tuple[Array, Array, Array]:
             total += np.float64(row[i]) ** 2
         totals[t + 1] = total
     for t in range(count):
-        cell = (lead + t) // CELL_FRAMES
+        cell = (lead + t) // cell_frames
         peaks[cell, 0] = max(peaks[cell, 0], totals[t + 1])
         if totals[t] > 0 and totals[t + 1] > 0 and totals[t + 2] > 0:
-            filled[cell, 0] += 1 / CELL_FRAMES
+            filled[cell, 0] += 1 / cell_frames
             row, sums = parts[t], power[cell]
             for f in range(bins):
                 sums[f] += np.float64(row[2 * f]) ** 2 + np.float64(row[2 * f + 1]) ** 2
     for cell in range(cells):
-        scale = 1 / max(filled[cell, 0] * CELL_FRAMES, 1.0)
+        scale = 1 / max(filled[cell, 0] * cell_frames, 1.0)
         for f in range(bins):
             power[cell, f] *= scale
     return power, filled, peaks

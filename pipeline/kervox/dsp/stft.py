@@ -1,10 +1,9 @@
-"""The short-time Fourier transform: 16 ms frames, half overlapping, with a sine window."""
+"""The short-time Fourier transform: half-overlapping frames with a sine window."""
 
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-import scipy  # Its fft is loaded on first use, which a client that only plans never reaches.
 from numpy.lib.stride_tricks import sliding_window_view
 
 from kervox.arrays import Array
@@ -14,15 +13,17 @@ from kervox.arrays import Array
 class Stft:
     """The frame grid at one sample rate. Frame t is centred on sample t * hop_length.
 
-    Samples are shaped (..., time) and frames (..., time, frequency).
+    Samples are shaped (..., time) and frames (..., time, frequency). The default hop is the
+    store's.
     """
 
     sr: int
+    hop_ms: int = 8
 
     @property
     def hop_length(self) -> int:
-        """8 ms at the nearest whole kHz, which keeps the FFT's factors small."""
-        return 8 * max(1, (self.sr + 500) // 1000)
+        """The hop at the nearest whole kHz, which keeps the FFT's factors small."""
+        return self.hop_ms * max(1, (self.sr + 500) // 1000)
 
     @property
     def frame_length(self) -> int:
@@ -57,6 +58,8 @@ class Stft:
 
     def analyse(self, samples: Array) -> Array:
         """Return the complex64 frames of the samples that `samples_under` names."""
+        import scipy.fft  # Late: a client that only plans never needs it.
+
         windows = sliding_window_view(samples, self.frame_length, axis=-1)
         windowed = np.multiply(windows[..., :: self.hop_length, :], self.window, dtype=np.float32)
         frames: Array = scipy.fft.rfft(windowed)
@@ -67,6 +70,8 @@ class Stft:
 
         The first and last hops lack the share of the neighbouring frames.
         """
+        import scipy.fft
+
         hop = self.hop_length
         windowed = scipy.fft.irfft(frames, self.frame_length)
         windowed *= self.window

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from kervox.corpus.records import Failure
-from kervox.denoisers import DEFAULT_METHOD, make_denoiser
+from kervox.denoisers import make_denoiser
 from kervox.errors import UsageError
 from kervox.flow.catalogue import Catalogue
 from kervox.flow.corpus_run import CorpusRun
@@ -54,7 +54,7 @@ def run(
     recipe: str = DEFAULT_RECIPE,
     closed_set: bool = False,
     denoise_first: bool = False,
-    method: str = DEFAULT_METHOD,
+    method: str | None = None,
     workers: int | None = None,
     client: "Client | None" = None,
     overwrite: bool = False,

@@ -30,6 +30,9 @@ class Catalogue:
         log_passed_over(listing, output)
         return cls(root, listing)
 
+    def path_of(self, name: str) -> Path:
+        return self.root if self.root.is_file() else self.root / name
+
     def survey(
         self, sources: Sequence[Source], runner: Runner, *, small: bool = False
     ) -> tuple[list[Recording], list[Failure]]:

@@ -17,7 +17,7 @@ from kervox.corpus.formats import AudioFormat
 from kervox.corpus.records import Recording
 from kervox.corpus.signals import Signal
 from kervox.corpus.store import INDEX_COLUMNS, channel_frames, open_root, open_stored, parse_index
-from kervox.denoisers import DEFAULT_METHOD, Denoiser, make_denoiser
+from kervox.denoisers import Denoiser, make_denoiser
 from kervox.dsp.spans import excerpt, intersect, widen
 from kervox.dsp.stft import Stft
 from kervox.errors import UsageError
@@ -43,7 +43,7 @@ def open_store(store: str | os.PathLike[str], **options: Any) -> xarray.DataTree
     return tree
 
 
-def enhance_dataset(dataset: Data, *, method: str = DEFAULT_METHOD, **settings: Any) -> Data:
+def enhance_dataset(dataset: Data, *, method: str | None = None, **settings: Any) -> Data:
     """Return a store, or one of its groups, with the enhanced audio's `stft`, not yet computed.
 
     `method` and `settings` are as for `enhance`.
@@ -68,8 +68,10 @@ def _enhance_group(group: xarray.Dataset, denoiser: Denoiser) -> xarray.Dataset:
     ]
     offsets, edges = [channel.offset for channel in channels], np.cumsum((0, *frames.chunks[0]))
     neighbours, chunks = frames.to_delayed().ravel(), []
+    sr = int(group.attrs["sr"])
+    reach = (denoiser.reach + _ROUND_TRIP_FRAMES) * denoiser.stft(sr).hop_ms // Stft(sr).hop_ms
     for span in map(range, edges[:-1], edges[1:]):
-        context = intersect(widen(span, denoiser.reach + _ROUND_TRIP_FRAMES), range(len(frames)))
+        context = intersect(widen(span, reach), range(len(frames)))
         needed = _covering(edges, context)
         work = partial(
             _enhance_chunk, denoiser, channels[_covering(offsets, span)], span, edges[needed.start]
@@ -124,7 +126,8 @@ def _enhance_chunk(
 
 
 def _enhanced_frames(signal: Signal, denoiser: Denoiser, frames: range) -> Array:
-    under = signal.stft.samples_under(frames)
+    stft = Stft(signal.sr)
+    under = stft.samples_under(frames)
     held = intersect(under, range(signal.length))
     samples = enhance_span(signal, denoiser, held)[0] if held else np.zeros(0, np.float32)
-    return signal.stft.analyse(excerpt(samples, held.start, under))
+    return stft.analyse(excerpt(samples, held.start, under))

@@ -6,20 +6,22 @@ from typing import Any, TypeAlias
 
 from kervox.corpus.reading import decode_to
 from kervox.corpus.records import Access
-from kervox.dsp.spans import split
-from kervox.dsp.stft import Stft
 from kervox.flow import enhance_tasks as tasks
 from kervox.flow.enhance_tasks import Order, Plan
 from kervox.flow.runner import Job, Runner, Task, for_each
-from kervox.flow.sizing import Budget, block_frames, task_samples, work_in
+from kervox.flow.sizing import Budget, plan_blocks, task_samples, work_in
 
 # Receives each order with its journal entry, or with the exception that stopped it.
 Collect: TypeAlias = Callable[[Order, Any], None]
 
+_BRIEF_CPU_SECONDS = 3.0
+
 
 def run_orders(plan: Plan, orders: Sequence[Order], runner: Runner, collect: Collect) -> None:
     total, largest = sum(map(_size, orders)), task_samples(plan.denoiser)
+    # Starting a cluster would take longer than one short file, and much of one worker's brief job.
     small = len(orders) <= 1 and total <= largest
+    small |= runner.is_solo and total * plan.denoiser.cost <= 1e6 * _BRIEF_CPU_SECONDS
     budget = Budget(total, 1 if small else runner.threads, largest)
     runner.progress.begin(sum(order.recording.seconds for order in orders))
     runner.run(_jobs(plan, orders, budget, runner, collect), small=small)
@@ -58,9 +60,8 @@ def _long_file_job(
             return
         order = order._replace(recording=recording)
 
-    stft = Stft(recording.sr)
-    size = block_frames(stft, recording.channels, plan.denoiser, plan.block_seconds)
-    blocks = list(split(range(stft.frame_count(recording.length)), size))
+    stft = plan.denoiser.stft(recording.sr)
+    blocks = plan_blocks(recording, plan.denoiser, plan.block_seconds)
     missing = [block for block in blocks if not tasks.part_path(plan, order, block).exists()]
     work = [
         Task(

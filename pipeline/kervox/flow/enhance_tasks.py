@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Iterable, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
@@ -36,7 +36,7 @@ class Plan:
 
     @cached_property
     def _settings(self) -> str:
-        return fingerprint(type(self.denoiser).__name__, asdict(self.denoiser))
+        return fingerprint(*self.denoiser.identity)
 
     def recipe_for(self, source: Source) -> str:
         """Return a fingerprint of all that an output depends on."""
@@ -82,7 +82,7 @@ def reduce_blocks(plan: Plan, order: Order, blocks: Sequence[range]) -> Entry | 
     signal, draft = open_signal(order.recording), plan.workspace.new_draft()
     noise = (
         np.fromfile(part_path(plan, order, block), np.float32).reshape(
-            signal.channels, len(signal.stft.samples_under(block))
+            signal.channels, len(plan.denoiser.stft(signal.sr).samples_under(block))
         )
         for block in blocks
     )

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 from kervox.corpus.discovery import list_corpus
 from kervox.corpus.records import Failure
 from kervox.corpus.writing import output_format
-from kervox.denoisers import DEFAULT_METHOD, Denoiser, make_denoiser
+from kervox.denoisers import Denoiser, make_denoiser
 from kervox.errors import RecordingError, UsageError
 from kervox.flow.catalogue import Catalogue
 from kervox.flow.corpus_run import CorpusRun
@@ -34,7 +34,7 @@ def enhance(
     source: str | os.PathLike[str],
     output: str | os.PathLike[str],
     *,
-    method: str = DEFAULT_METHOD,
+    method: str | None = None,
     workers: int | None = None,
     client: "Client | None" = None,
     overwrite: bool = False,
@@ -50,7 +50,8 @@ def enhance(
     Parameters
     ----------
     method, **settings
-        The method and its settings, such as `preimage` or `max_attenuation`.
+        The method and its settings, such as `model` or `max_attenuation`. By default it is
+        `learned`, unless the settings are those of another method.
     workers
         The size of the local cluster; by default, one worker per core.
     client

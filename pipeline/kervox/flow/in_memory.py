@@ -10,7 +10,7 @@ from kervox.arrays import Array
 from kervox.corpus.reading import check_finite
 from kervox.corpus.records import MAX_CHANNELS, check_limits
 from kervox.corpus.signals import ArraySignal
-from kervox.denoisers import DEFAULT_METHOD, make_denoiser
+from kervox.denoisers import make_denoiser
 from kervox.errors import RecordingError, UsageError
 from kervox.flow.blocks import enhance_signal
 from kervox.flow.sizing import check_block_seconds
@@ -20,7 +20,7 @@ def enhance_array(
     samples: ArrayLike,
     sr: int,
     *,
-    method: str = DEFAULT_METHOD,
+    method: str | None = None,
     block_seconds: float | None = None,
     **settings: Any,
 ) -> Array:

@@ -90,6 +90,11 @@ class Runner(ExitStack):
 
         return int(CPU_COUNT)
 
+    @property
+    def is_solo(self) -> bool:
+        """Whether a cluster would be our own, with one worker."""
+        return self._given is None and self.threads == 1
+
     @cached_property
     def client(self) -> "Client":
         if self._given is not None:

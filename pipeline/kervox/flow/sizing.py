@@ -5,8 +5,9 @@ from dataclasses import dataclass
 from typing import Any, TypeVar
 
 from kervox.corpus.records import Recording
+from kervox.corpus.signals import Signal
 from kervox.denoisers import Denoiser
-from kervox.dsp.stft import Stft
+from kervox.dsp.spans import split
 from kervox.errors import UsageError
 from kervox.flow.runner import Job, Task, for_each
 
@@ -19,7 +20,7 @@ _TASK_CPU_SECONDS = 1.0
 _FILE_OVERHEAD_SAMPLES = 8000
 
 _BLOCK_SAMPLES = 2**20
-_SHORTEST_BLOCK_SECONDS, _LONGEST_BLOCK_SECONDS = 2.0, 30.0
+_SHORTEST_BLOCK_SECONDS, _LONGEST_BLOCK_SECONDS = 2.0, 60.0
 
 
 def check_block_seconds(block_seconds: float | None) -> None:
@@ -35,12 +36,16 @@ def task_samples(denoiser: Denoiser) -> int:
     return min(MAX_TASK_SAMPLES, int(1e6 * _TASK_CPU_SECONDS / denoiser.cost))
 
 
-def block_frames(stft: Stft, channels: int, denoiser: Denoiser, seconds: float | None) -> int:
-    """Return a block's frames. The workers have no say, so any cluster can resume a file."""
+def plan_blocks(
+    audio: Recording | Signal, denoiser: Denoiser, seconds: float | None
+) -> list[range]:
+    """Return each block's frames. The workers have no say, so any cluster can resume a file."""
     if seconds is None:
-        seconds = min(_BLOCK_SAMPLES, task_samples(denoiser)) / (stft.sr * channels)
+        seconds = min(_BLOCK_SAMPLES, task_samples(denoiser)) / (audio.sr * audio.channels)
         seconds = min(max(seconds, _SHORTEST_BLOCK_SECONDS), _LONGEST_BLOCK_SECONDS)
-    return max(1, round(seconds * stft.sr / stft.hop_length))
+    stft = denoiser.stft(audio.sr)
+    size = max(1, round(seconds * stft.sr / stft.hop_length))
+    return list(split(range(stft.frame_count(audio.length)), size))
 
 
 @dataclass

@@ -28,7 +28,7 @@ def survey(
     def task_for(batch: list[Source]) -> Task:
         return Task("survey", _examine_all, examine, batch)
 
-    small = small or len(sources) <= 1
+    small = small or len(sources) <= (_MOST_FILES_PER_TASK if runner.is_solo else 1)
     size = min(_MOST_FILES_PER_TASK, 1 + len(sources) // (1 if small else 2 * runner.threads))
     batches = (list(sources[start : start + size]) for start in range(0, len(sources), size))
     runner.run((for_each(task_for, batch, collect) for batch in batches), small=small)

@@ -14,7 +14,7 @@ def _load() -> None:
 
     from kervox.flow.in_memory import enhance_array
 
-    enhance_array(np.ones(1000, np.float32), 16000)  # Loads the compiled loops.
+    enhance_array(np.ones(1000, np.float32), 16000)  # Loads numba, and the default method.
     gc.freeze()  # Collections would otherwise scan, and so copy, all of this in each worker.
     gc.enable()
 

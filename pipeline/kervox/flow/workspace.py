@@ -9,6 +9,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
+import numpy as np
 from filelock import FileLock, Timeout
 
 from kervox.corpus.discovery import WORK_FOLDER
@@ -23,6 +24,11 @@ def is_occupied(path: Path) -> bool:
 def fingerprint(*facts: object) -> str:
     """Return a short name that changes when any of these plain values does."""
     return hashlib.sha256(ascii(facts).encode()).hexdigest()[:32]
+
+
+def seeded(seed: int, *labels: object) -> "np.random.Generator":
+    """Return random numbers that depend on what they are for, and not on who draws them."""
+    return np.random.default_rng([seed, int(fingerprint(*labels), 16)])
 
 
 @dataclass(frozen=True)

@@ -13,18 +13,13 @@ from kervox.flow.catalogue import Catalogue
 from kervox.flow.runner import Runner, Task
 from kervox.flow.sizing import packed_jobs
 from kervox.flow.speaker_branch.cache import Cache, Excerpt, Heard, key
-from kervox.flow.workspace import fingerprint
+from kervox.flow.workspace import seeded
 from kervox.speakers.features import check_bandwidth
 from kervox.speakers.model import UNKNOWN
 
 # Ten minutes. More adds time and memory, and next to nothing to a GMM's means.
 MOST_EXCERPTS = 300
 FEWEST_EXCERPTS = 2
-
-
-def seeded(seed: int, *labels: object) -> np.random.Generator:
-    """Return random numbers that depend on what they are for, and not on who draws them."""
-    return np.random.default_rng([seed, int(fingerprint(*labels), 16)])
 
 
 def extract(

@@ -13,7 +13,8 @@ import numpy as np
 from kervox.arrays import Array
 from kervox.flow.runner import Runner, Task
 from kervox.flow.speaker_branch.cache import Excerpt
-from kervox.flow.speaker_branch.extraction import Speech, seeded
+from kervox.flow.speaker_branch.extraction import Speech
+from kervox.flow.workspace import seeded
 from kervox.speakers.augmentation import Augmenter
 from kervox.speakers.background import Background
 from kervox.speakers.enrolment import copies

@@ -1,0 +1,1 @@
+"""The learned kernel denoiser: its model, and the mathematics of fitting one."""
