@@ -20,10 +20,14 @@ _SCRATCH = TemporaryDirectory(prefix="kervox-bench-")
 SCRATCH = Path(_SCRATCH.name)
 
 
-def _tool(name, *arguments):
+def data(folder=""):
     if "KERVOX_DATA" not in os.environ:
         sys.exit("Set KERVOX_DATA to the folder of real audio, which has tools/ beside it.")
-    script = Path(os.environ["KERVOX_DATA"]).resolve().parent / "tools" / name
+    return Path(os.environ["KERVOX_DATA"]).resolve() / folder
+
+
+def _tool(name, *arguments):
+    script = data().parent / "tools" / name
     return subprocess.check_output([sys.executable, script, *arguments])
 
 

@@ -1,13 +1,18 @@
-"""PESQ / STOI / SI-SDR of `kpca`, its variants and its peers: python -m benchmarks.quality"""
+"""PESQ / STOI / SI-SDR of the methods and their peers: python -m benchmarks.quality"""
+
+from functools import partial
+
+import numpy as np
+import soundfile
 
 import kervox
 from benchmarks.common import SCRATCH, heading, judge, row, sets
 from benchmarks.peers import PEERS, enhance_folder
+from kervox.denoisers import METHODS
 from tests.reference import TEXTBOOK
 
 SETS = ("white", "real")
 VARIANTS = {
-    "**`kpca`, defaults**": {},
     "Textbook geometry, to convergence": TEXTBOOK,
     "`--preimage kwok`": {"preimage": "kwok"},
     "`--preimage abrahamsen`": {"preimage": "abrahamsen"},
@@ -35,16 +40,32 @@ def score(label, enhance):
     row(label, *scores)
 
 
+def clean_speech(method):
+    source, output = sets() / "real/clean", SCRATCH / f"clean-{method}"
+    kervox.enhance(source, output, method=method)
+    changes = [
+        20 * np.log10(soundfile.read(output / path.name)[0].std() / soundfile.read(path)[0].std())
+        for path in source.iterdir()
+    ]
+    levels = np.mean(changes), max(changes, key=abs)
+    row(f"`{method}`", judge(source, output), *(f"{level:.2f} dB" for level in levels))
+
+
 def main():
     heading("System", *(f"`{name}`" for name in SETS))
     row("Noisy input", *(judge(sets() / n / "clean", sets() / n / "noisy") for n in SETS))
     for label, peer in PEERS.items():
-        score(label, lambda source, output, peer=peer: enhance_folder(peer, source, output))
-    for label, settings in VARIANTS.items():
-        score(label, lambda source, output, s=settings: kervox.enhance(source, output, **s))
+        score(label, partial(enhance_folder, peer))
+    for method in METHODS:
+        score(f"`{method}`", partial(kervox.enhance, method=method))
 
-    kervox.enhance(sets() / "white/clean", SCRATCH / "clean")
-    print("\nClean speech through the defaults:", judge(sets() / "white/clean", SCRATCH / "clean"))
+    heading("Clean speech through", "Scores", "Mean change of level", "Largest")
+    for method in METHODS:
+        clean_speech(method)
+
+    heading("`kpca` with", *(f"`{name}`" for name in SETS))
+    for label, settings in VARIANTS.items():
+        score(label, partial(kervox.enhance, method="kpca", **settings))
 
 
 if __name__ == "__main__":

@@ -1,4 +1,9 @@
-"""The tuned path beside the plain reference and the peers: python -m benchmarks.speed"""
+"""The methods beside their peers, and `kpca` beside its reference: python -m benchmarks.speed"""
+
+import os
+import shutil
+from functools import partial
+from statistics import median
 
 from threadpoolctl import threadpool_limits
 
@@ -15,52 +20,78 @@ from benchmarks.common import (
     timed,
 )
 from benchmarks.peers import PEERS, enhance_folder
-from kervox.denoisers import make_denoiser
+from kervox.denoisers import METHODS, make_denoiser
 from kervox.evaluate.measures import snr
 from tests import reference
 
 # With the seconds of audio that each is timed on.
 GEOMETRIES = {"Default": ({}, 30), "Textbook, to convergence": (reference.TEXTBOOK, 4)}
+HALF_HOUR, REPEATS = 1800, 3
+# These are timed once, on the clips.
+SLOW_PEERS = ("logmmse", "RNNoise", "DeepFilterNet3")
 PREIMAGES = ("combined", "kwok", "abrahamsen", "honeine")
 
 
 def identical_settings():
-    """Print the table, and return the speed of the textbook reference."""
     heading("Settings", "Pre-image", "Agreement", "Reference", "Tuned", "Ratio")
-    speeds = {}
     for label, (geometry, seconds) in GEOMETRIES.items():
         samples = noisy_speech(seconds)
         for preimage in PREIMAGES:
-            settings = {**geometry, "preimage": preimage}
+            settings = {**geometry, "method": "kpca", "preimage": preimage}
             kervox.enhance_array(samples, SR, **settings)
             tuned, fast = timed(kervox.enhance_array, samples, SR, **settings)
             plain, slow = timed(reference.enhance, samples, make_denoiser(**settings))
-            speeds[label, preimage] = seconds / slow
             rates = (f"{seconds / time:.3g}x" for time in (slow, fast))
             row(label, preimage, f"{snr(plain, tuned):.0f} dB", *rates, f"{slow / fast:.0f}")
-    return speeds["Textbook, to convergence", reference.TEXTBOOK["preimage"]]
 
 
-def files_to_files(reference_speed):
-    heading("System", "Speed on one core", "Over the textbook reference")
-    files, seconds = 180, 10
-    corpus = make_corpus("half-hour", files, seconds)
-    times = {"`kervox enhance`": shell_seconds("enhance", corpus, SCRATCH / "out", "--workers", 1)}
-    for name, peer in PEERS.items():
-        peer(noisy_speech(2))
-        times[name] = timed(enhance_folder, peer, corpus, SCRATCH / name)[1]
-    for name, time in times.items():
-        speed = files * seconds / time
-        row(name, f"{speed:.0f}x", f"{speed / reference_speed:,.0f}")
-    one = shell_seconds("enhance", corpus / "0.wav", SCRATCH / "one.wav")
-    print(f"\nOne {seconds} s file from the shell: {one:.2f} s")
+def _median_seconds(measure):
+    times = []
+    for _ in range(REPEATS):
+        times.append(measure(SCRATCH / "out"))
+        shutil.rmtree(SCRATCH / "out")
+    return median(times)
+
+
+def files_to_files():
+    """Kervox starts from the shell each time. The peers are already loaded."""
+    corpora = make_corpus("clips", 180, 10), make_corpus("whole", 1, HALF_HOUR)
+
+    def method_seconds(method, corpus, output):
+        return shell_seconds("enhance", corpus, output, "--method", method, "--workers", 1)
+
+    def peer_seconds(peer, corpus, output):
+        return timed(enhance_folder, peer, corpus, output)[1]
+
+    heading("System", "10 s clips", "One file")
+    for name in (*METHODS, *PEERS):
+        if name in METHODS:
+            measure = partial(method_seconds, name)
+        else:
+            PEERS[name](noisy_speech(2), SR)
+            measure = partial(peer_seconds, PEERS[name])
+        if name in SLOW_PEERS:
+            times = [measure(corpora[0], SCRATCH / name)]
+        else:
+            times = [_median_seconds(partial(measure, corpus)) for corpus in corpora]
+        row(name, *(f"{HALF_HOUR / time:.0f}x" for time in times))
+    return corpora[0] / "0.wav"
+
+
+def one_file(path):
+    warm = shell_seconds("enhance", path, SCRATCH / "warm.wav")
+    os.environ["NUMBA_CACHE_DIR"] = str(SCRATCH / "empty-cache")
+    cold = shell_seconds("enhance", path, SCRATCH / "cold.wav")
+    print(f"\nOne 10 s file from the shell: {warm:.2f} s, and {cold:.1f} s the first time")
 
 
 def main():
     describe_machine()
-    kervox.enhance_array(noisy_speech(1), SR)  # Loads every BLAS, so that the limit reaches it.
+    for method in METHODS:  # Loads every BLAS, so that the limit reaches it.
+        kervox.enhance_array(noisy_speech(1), SR, method=method)
     with threadpool_limits(1):
-        files_to_files(identical_settings())
+        one_file(files_to_files())
+        identical_settings()
 
 
 if __name__ == "__main__":
