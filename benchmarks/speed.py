@@ -21,14 +21,15 @@ from benchmarks.common import (
 )
 from benchmarks.peers import PEERS, enhance_folder
 from kervox.denoisers import METHODS, make_denoiser
-from kervox.evaluate.measures import snr
+from kervox.evaluate.frame_measures import frame_measures
+from kervox.evaluate.measures import si_sdr, snr
 from tests import reference
 
 # With the seconds of audio that each is timed on.
 GEOMETRIES = {"Default": ({}, 30), "Textbook, to convergence": (reference.TEXTBOOK, 4)}
 HALF_HOUR, REPEATS = 1800, 3
 # These are timed once, on the clips.
-SLOW_PEERS = ("logmmse", "RNNoise", "DeepFilterNet3")
+SLOW = ("subspace", "logmmse", "RNNoise", "DeepFilterNet3")
 PREIMAGES = ("combined", "kwok", "abrahamsen", "honeine")
 
 
@@ -70,7 +71,7 @@ def files_to_files():
         else:
             PEERS[name](noisy_speech(2), SR)
             measure = partial(peer_seconds, PEERS[name])
-        if name in SLOW_PEERS:
+        if name in SLOW:
             times = [measure(corpora[0], SCRATCH / name)]
         else:
             times = [_median_seconds(partial(measure, corpus)) for corpus in corpora]
@@ -85,12 +86,19 @@ def one_file(path):
     print(f"\nOne 10 s file from the shell: {warm:.2f} s, and {cold:.1f} s the first time")
 
 
+def measures():
+    clean, processed = noisy_speech(300), noisy_speech(301)[SR:]
+    seconds = timed(frame_measures, clean, processed, SR)[1] + timed(si_sdr, clean, processed)[1]
+    print(f"\nKervox's own quality measures, together: {300 / seconds:.0f}x")
+
+
 def main():
     describe_machine()
     for method in METHODS:  # Loads every BLAS, so that the limit reaches it.
         kervox.enhance_array(noisy_speech(1), SR, method=method)
     with threadpool_limits(1):
         one_file(files_to_files())
+        measures()
         identical_settings()
 
 

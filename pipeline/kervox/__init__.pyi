@@ -2,7 +2,12 @@ from . import kernels as kernels
 from .errors import KervoxError as KervoxError
 from .errors import RecordingError as RecordingError
 from .errors import UsageError as UsageError
+from .evaluate.demonstration import DEMO_CORPUS as DEMO_CORPUS
 from .evaluate.demonstration import demo as demo
+from .evaluate.mixing import mix as mix
+from .evaluate.reporting import report as report
+from .evaluate.reproduction import reproduce as reproduce
+from .evaluate.scoring import score as score
 from .flow.both_branches import run as run
 from .flow.datasets import enhance_dataset as enhance_dataset
 from .flow.datasets import open_store as open_store

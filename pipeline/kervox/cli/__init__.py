@@ -9,6 +9,7 @@ import click
 
 from kervox.cli.both_branches import demo, run
 from kervox.cli.enhancement import enhance, fit_denoiser, ingest
+from kervox.cli.evaluation import mix, report, reproduce, score
 from kervox.cli.speakers import enrol, identify, train, verify
 from kervox.errors import KervoxError, UsageError
 
@@ -32,7 +33,21 @@ class _Commands(click.Group):
 @click.group(
     "kervox",
     cls=_Commands,
-    commands=[demo, enhance, enrol, fit_denoiser, identify, ingest, run, train, verify],
+    commands=[
+        demo,
+        enhance,
+        enrol,
+        fit_denoiser,
+        identify,
+        ingest,
+        mix,
+        report,
+        reproduce,
+        run,
+        score,
+        train,
+        verify,
+    ],
     context_settings={"help_option_names": ["-h", "--help"], "show_default": True},
 )
 @click.version_option(package_name="kervox")

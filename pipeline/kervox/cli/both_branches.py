@@ -53,6 +53,4 @@ def demo(output: str, workers: int | None, quiet: bool) -> None:
         before, after = fmean(s.before for s in group), fmean(s.after for s in group)
         right = f"{sum(s.identified == s.speaker for s in group)} of {len(group)}"
         click.echo(f"{label:<14}{before:>z10.1f} dB{after:>z10.1f} dB{right:>16}")
-    click.echo(
-        f"In {click.format_filename(output)}: compare noisy/ with enhanced/; see speakers.csv."
-    )
+    click.echo(f"To see and hear it, open {click.format_filename(output)}/report.html.")

@@ -2,6 +2,7 @@
 
 import io
 import sys
+from collections import Counter
 from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING
 
@@ -11,6 +12,7 @@ from kervox.corpus.tables import write_rows
 from kervox.flow.progress import clock
 
 if TYPE_CHECKING:
+    from kervox.evaluate.scoring import Scores
     from kervox.flow.denoiser_fitting import FittingResult
     from kervox.flow.results import RunResult
     from kervox.flow.speaker_branch.decisions import Identification
@@ -33,6 +35,18 @@ def fitting(result: "FittingResult") -> None:
         f"Fitted on {clock(result.seconds)} of mixtures. On fresh mixtures of the same recordings, "
         f"the loss went from {result.loss_before:.3f} to {result.loss_after:.3f}."
     )
+
+
+def scores(result: "Scores") -> None:
+    click.echo(f"Scored {counted(len(result.cards), 'file')}; {len(result.failures):,} failed.")
+    if means := result.means:
+        click.echo(f"{'measure':<10}{'mean':>9}{'95% ±':>9}{'files':>9}")
+    for name, (mean, margin, count) in means.items():
+        interval = "" if margin is None else f"{margin:.3f}"
+        click.echo(f"{name:<10}{mean:>9.3f}{interval:>9}{count:>9,}")
+    reasons = Counter(reason for card in result.cards.values() for reason in card.reasons)
+    for reason, count in reasons.most_common():
+        click.echo(f"Empty for {counted(count, 'file')}: {reason}")
 
 
 def training(result: "TrainingResult") -> None:

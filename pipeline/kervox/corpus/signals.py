@@ -11,10 +11,12 @@ from kervox.corpus.reading import read_in_order, read_span, round_to_grid
 from kervox.corpus.records import Access, Recording
 from kervox.dsp.spans import excerpt, intersect, split, within
 from kervox.dsp.stft import Stft
+from kervox.errors import RecordingError
 
 # A frame's rounding errors, relative to its peak.
 _STFT_PRECISION = 5e-7
 _STREAMED_SAMPLES = 2**19
+MAX_WHOLE_SAMPLES = 2**28
 
 
 class Signal(ABC):
@@ -107,6 +109,14 @@ def stream_samples(recording: Recording) -> Iterator[Array]:
     if recording.access is not Access.STORE:
         return read_in_order(recording)
     return map(open_signal(recording).samples, split(range(recording.length), _STREAMED_SAMPLES))
+
+
+def load_whole(recording: Recording) -> Array:
+    """Return all the samples, (channels, time), for work that cannot be done in blocks."""
+    if recording.samples > MAX_WHOLE_SAMPLES:
+        raise RecordingError(f"it has more than {MAX_WHOLE_SAMPLES:,} samples; cut it into parts")
+    signal = load_signal(recording)
+    return signal.samples(range(signal.length))
 
 
 def load_signal(recording: Recording) -> Signal:

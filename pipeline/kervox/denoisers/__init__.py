@@ -6,10 +6,17 @@ from typing import Any
 from kervox.denoisers.interface import Denoiser
 from kervox.denoisers.kpca import KpcaDenoiser
 from kervox.denoisers.learned.denoiser import LearnedDenoiser
+from kervox.denoisers.specsub import SpecsubDenoiser
+from kervox.denoisers.subspace import SubspaceDenoiser
 from kervox.errors import UsageError
 
 # The first is the default.
-METHODS: dict[str, type[Denoiser]] = {"learned": LearnedDenoiser, "kpca": KpcaDenoiser}
+METHODS: dict[str, type[Denoiser]] = {
+    "learned": LearnedDenoiser,
+    "kpca": KpcaDenoiser,
+    "specsub": SpecsubDenoiser,
+    "subspace": SubspaceDenoiser,
+}
 
 __all__ = ["METHODS", "Denoiser", "make_denoiser"]
 

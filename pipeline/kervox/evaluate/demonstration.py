@@ -3,24 +3,24 @@
 import itertools
 import os
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import soundfile
 
 from kervox.arrays import Array
 from kervox.dsp.mixing import add_noise, coloured_noise
-from kervox.errors import KervoxError, UsageError
+from kervox.errors import KervoxError
 from kervox.evaluate.measures import snr
+from kervox.evaluate.reporting import report
 from kervox.flow.both_branches import run
+from kervox.flow.destinations import claim_folder
 from kervox.flow.progress import Progress
 from kervox.flow.runner import Runner
 from kervox.flow.speaker_branch.training import train
-from kervox.flow.workspace import is_occupied
 
 DEMO_CORPUS = Path(__file__).with_name("demo_corpus")
 
-_MARKER = ".kervox-demo"
 _NOISE_SLOPES = {"white": 0.0, "pink": 1.0}
 _SNRS = (5, 10)
 _ENROLMENT_SENTENCES = 4
@@ -43,12 +43,9 @@ def demo(
     workers: int | None = None,
     progress: bool = False,
 ) -> list[DemoScore]:
-    """Run both branches into `output`, and return each noisy recording's score."""
+    """Run both branches into `output`, with a report, and return each noisy recording's score."""
     output = Path(output)
-    if is_occupied(output) and not (output / _MARKER).exists():
-        raise UsageError(f"{output}: it holds other files; name a new or empty folder")
-    output.mkdir(parents=True, exist_ok=True)
-    (output / _MARKER).touch()
+    claim_folder(output, ".kervox-demo")
 
     rng, mixed = np.random.default_rng(0), []
     conditions = itertools.cycle(itertools.product(_NOISE_SLOPES, _SNRS))
@@ -65,9 +62,10 @@ def demo(
 
     model = output / "speakers.zarr"
     with Runner(None, workers, Progress(progress)) as runner:
-        shared: dict[str, Any] = {"client": runner.client, "progress": progress}
+        shared = runner.options_for_commands()
         train(output / "enrolment", model, overwrite=True, **shared)
         results = run(output / "noisy", output, speakers=model, closed_set=True, **shared)
+        report(output, **shared)
     if results.failures or results.identified is None:
         raise KervoxError(f"the demo failed on {len(results.failures)} of its recordings")
 

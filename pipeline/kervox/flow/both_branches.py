@@ -10,16 +10,16 @@ from kervox.denoisers import make_denoiser
 from kervox.errors import UsageError
 from kervox.flow.catalogue import Catalogue
 from kervox.flow.corpus_run import CorpusRun
-from kervox.flow.destinations import check_output_folder
+from kervox.flow.destinations import check_output_folder, check_table
 from kervox.flow.enhance_tasks import Plan
 from kervox.flow.progress import Progress
 from kervox.flow.results import RunResult, log_failures
 from kervox.flow.runner import Runner
 from kervox.flow.speaker_branch import model_file, training
 from kervox.flow.speaker_branch.cache import Cache
-from kervox.flow.speaker_branch.decisions import Identification, identities
+from kervox.flow.speaker_branch.decisions import Identification, Identity, identities
 from kervox.flow.speaker_branch.extraction import extract, labelled
-from kervox.flow.speaker_branch.identification import check_table, save_table
+from kervox.flow.speaker_branch.identification import save_table
 from kervox.flow.speaker_branch.scoring import match_cached
 from kervox.flow.speaker_branch.training import TrainingResult
 from kervox.flow.workspace import Workspace, is_occupied
@@ -85,7 +85,7 @@ def run(
         note = _reason_not_to_train(catalogue, chosen, output / MODEL, overwrite)
     else:
         chosen, note = Recipe.from_dict(model_file.read_attributes(Path(speakers))["recipe"]), ""
-        check_table(output / TABLE, catalogue, overwrite)
+        check_table(output / TABLE, Identity._fields, catalogue.listing, overwrite)
 
     folder = output.resolve() / ENHANCED
     cache = Cache(Workspace.inside(output.resolve()), chosen)

@@ -1,7 +1,7 @@
 """A command's input, whether it is a file, a folder or a store."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Container, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from kervox.corpus.discovery import Listing, is_store, list_corpus
@@ -30,8 +30,14 @@ class Catalogue:
         log_passed_over(listing, output)
         return cls(root, listing)
 
-    def path_of(self, name: str) -> Path:
-        return self.root if self.root.is_file() else self.root / name
+    def without(self, names: Container[str]) -> "Catalogue":
+        sources = [source for source in self.listing.sources if source.name not in names]
+        return replace(self, listing=replace(self.listing, sources=sources, failures=[]))
+
+    def located(self, failures: Sequence[Failure]) -> list[Failure]:
+        """Put the root before their names, for a command that has several inputs."""
+        folder = self.root.parent if self.root.is_file() else self.root
+        return sorted(Failure(str(folder / name), cause) for name, cause in failures)
 
     def survey(
         self, sources: Sequence[Source], runner: Runner, *, small: bool = False

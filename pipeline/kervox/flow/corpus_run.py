@@ -1,6 +1,8 @@
 """Enhancing a corpus into a folder: what is finished, what to order, and the manifest."""
 
 import os
+from collections.abc import Sequence
+from pathlib import Path
 
 from kervox.corpus.manifest import MANIFEST, Row
 from kervox.corpus.records import Failure, Recording, Source
@@ -14,6 +16,7 @@ from kervox.flow.enhance_tasks import Order, Plan
 from kervox.flow.journal import Entry, Journal
 from kervox.flow.results import RunResult
 from kervox.flow.runner import Runner
+from kervox.flow.workspace import Workspace
 
 
 class CorpusRun:
@@ -59,7 +62,7 @@ class CorpusRun:
 
     def _order(self, recording: Recording) -> Order | None:
         source = recording.source
-        name = self._names.as_flac(source.name) if recording.format.lossy else source.name
+        name = self._names.for_recording(recording)
         try:
             self._check_replaceable(name, source)
         except RecordingError as error:
@@ -79,14 +82,30 @@ class CorpusRun:
         rows = [
             Row("", speakers.get(name, ""), name, "failed", why) for name, why in self._failures
         ]
-        for source, entry in self._entries.items():
-            audio = round(entry.length / entry.sr, 6), entry.sr, entry.channels, entry.clipped
-            rows.append(Row(entry.name, source.speaker, source.name, "ok", "", *audio))
-        draft = workspace.new_draft()
-        write_table(draft, Row._fields, sorted(rows, key=lambda row: row.source))
-        # The old manifest stays claimed until the new one has taken its place.
-        manifests = [Entry.of(draft, MANIFEST, ""), *self._journal.describing(MANIFEST)]
-        self._journal.compact([*self._entries.values(), *manifests])
-        os.replace(draft, self._plan.output / MANIFEST)
+        rows += [manifest_row(source, entry) for source, entry in self._entries.items()]
+        rows.sort(key=lambda row: row.source)
+        entries = list(self._entries.values())
+        workspace.note_corpus(self._catalogue.root)
+        publish_manifest(workspace, self._plan.output, self._journal, entries, Row._fields, rows)
         if not self._failures:
             workspace.clear_parts()
+
+
+def manifest_row(source: Source, entry: Entry) -> Row:
+    audio = round(entry.length / entry.sr, 6), entry.sr, entry.channels, entry.clipped
+    return Row(entry.name, source.speaker, source.name, "ok", "", *audio)
+
+
+def publish_manifest(
+    workspace: Workspace,
+    output: Path,
+    journal: Journal,
+    entries: Sequence[Entry],
+    columns: Sequence[str],
+    rows: Sequence[Sequence[object]],
+) -> None:
+    """Put the manifest in place, and reduce the journal to it and these entries."""
+    write_table(draft := workspace.new_draft(), columns, rows)
+    # The old manifest stays claimed until the new one has taken its place.
+    journal.compact([*entries, Entry.of(draft, MANIFEST, ""), *journal.describing(MANIFEST)])
+    os.replace(draft, output / MANIFEST)

@@ -3,7 +3,7 @@
 import math
 import os
 from dataclasses import dataclass
-from numbers import Integral, Real
+from numbers import Real
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -11,18 +11,18 @@ import numpy as np
 
 from kervox.corpus.records import Failure
 from kervox.denoisers.learned import fitting, model_file, preimage
-from kervox.denoisers.learned.layout import Model, blank
+from kervox.denoisers.learned.layout import SR, Model, blank
 from kervox.denoisers.learned.optimiser import descend, rate_at
 from kervox.dsp.spans import split
 from kervox.errors import KervoxError, UsageError
 from kervox.flow.blas import one_blas_thread
 from kervox.flow.catalogue import Catalogue
 from kervox.flow.denoiser_mixtures import BATCH_SECONDS, Mixtures
-from kervox.flow.denoiser_sources import decode_pool
+from kervox.flow.pools import decode_pool
 from kervox.flow.progress import Progress
 from kervox.flow.results import log_failures
 from kervox.flow.runner import Runner
-from kervox.flow.workspace import Workspace, fingerprint, seeded
+from kervox.flow.workspace import Workspace, check_seed, fingerprint, seeded
 
 if TYPE_CHECKING:
     from distributed import Client
@@ -103,12 +103,11 @@ def fit_denoiser(
         if not (isinstance(hours, Real) and 0 < hours <= MAX_HOURS):
             raise UsageError(f"hours must be above 0 and at most {MAX_HOURS:,}, not {hours!r}")
         course = course._replace(hours=float(hours))
-    if not (isinstance(seed, Integral) and seed >= 0):
-        raise UsageError(f"seed must be a whole number from 0, not {seed!r}")
+    seed = check_seed(seed)
     runner = Runner(client, workers, Progress(progress))
     catalogues = [Catalogue.of(Path(corpus)) for corpus in (speech, noise)]
     workspace = Workspace.beside(path.resolve())
-    recipe = fingerprint([each.listing.sources for each in catalogues], course, int(seed))
+    recipe = fingerprint([each.listing.sources for each in catalogues], course, seed)
 
     with workspace.held(path), runner, one_blas_thread():
         if path.exists():
@@ -118,10 +117,10 @@ def fit_denoiser(
         seconds = 3600 * min(max(course.hours, 1), _MOST_DECODED_HOURS)
         # Short noises count for more than their length, as they add more variety per second.
         pools = [
-            decode_pool(catalogue, workspace.new_folder(), seconds, length_power, runner)
+            decode_pool(catalogue, workspace.new_folder(), SR, seconds, length_power, runner)
             for catalogue, length_power in zip(catalogues, (1, 0.75), strict=True)
         ]
-        mixtures = Mixtures(pools[0], pools[1], course.variety, int(seed), runner, workspace)
+        mixtures = Mixtures(pools[0], pools[1], course.variety, seed, runner, workspace)
         if from_scratch:
             (start,) = mixtures.each(
                 "first-model", fitting.initialise, range(1), blank(), seeded(seed)

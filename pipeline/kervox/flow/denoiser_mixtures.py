@@ -8,8 +8,8 @@ from typing import Any, NamedTuple
 
 from kervox.denoisers.learned import fitting, model_file
 from kervox.denoisers.learned.layout import SR, Model
-from kervox.denoisers.learned.mixtures import LENGTH, Mixer
-from kervox.flow.denoiser_sources import Excerpt, Pool
+from kervox.denoisers.learned.mixtures import LENGTH, LONGEST_EXCERPT, Mixer
+from kervox.flow.pools import Excerpt, Pool
 from kervox.flow.runner import Runner, Task
 from kervox.flow.workspace import Workspace, seeded
 
@@ -26,7 +26,9 @@ class _Draw(NamedTuple):
     seed: int
 
     def batch(self) -> fitting.Batch:
-        speech, noise = ([part.read() for part in parts] for parts in (self.speech, self.noise))
+        speech, noise = (
+            [part.read(LONGEST_EXCERPT) for part in parts] for parts in (self.speech, self.noise)
+        )
         return fitting.make_batch(Mixer(speech, noise, self.variety, self.seed))
 
 
@@ -60,7 +62,9 @@ class Mixtures:
 
     def _draw(self, stage: str, number: int) -> _Draw:
         rng = seeded(self.seed, stage, number)
-        speech, noise = (pool.draw(_BATCH_CLIPS, rng) for pool in (self.speech, self.noise))
+        speech, noise = (
+            pool.draw(_BATCH_CLIPS, LONGEST_EXCERPT, rng) for pool in (self.speech, self.noise)
+        )
         return _Draw(speech, noise, self.variety, int(rng.integers(2**63)))
 
 

@@ -3,13 +3,15 @@
 import os
 import posixpath
 from collections import Counter
+from collections.abc import Sequence
 from pathlib import Path
 
 from kervox.corpus.discovery import STORE_MARKER, WORK_FOLDER, Listing, is_store, list_corpus
 from kervox.corpus.formats import AUDIO_SUFFIXES, WRITABLE_SUFFIXES
-from kervox.corpus.records import Source
+from kervox.corpus.records import Recording, Source
 from kervox.errors import RecordingError, UsageError
 from kervox.flow.journal import Journal
+from kervox.flow.workspace import is_occupied
 
 
 class OutputNames:
@@ -17,6 +19,10 @@ class OutputNames:
 
     def __init__(self, sources: list[Source]) -> None:
         self._stems = Counter(posixpath.splitext(source.name)[0].casefold() for source in sources)
+
+    def for_recording(self, recording: Recording) -> str:
+        name = recording.source.name
+        return self.as_flac(name) if recording.format.lossy else name
 
     def as_flac(self, name: str) -> str:
         stem = posixpath.splitext(name)[0]
@@ -42,6 +48,14 @@ def check_output_folder(source: Path, output: Path) -> None:
         except UsageError:
             return
         raise UsageError(f"{output}: it holds recordings of the input; choose another folder")
+
+
+def claim_folder(folder: Path, marker: str) -> None:
+    """Take a folder that is new, empty or was claimed with this marker before."""
+    if is_occupied(folder) and not (folder / marker).exists():
+        raise UsageError(f"{folder}: it holds other files; name a new or empty folder")
+    folder.mkdir(parents=True, exist_ok=True)
+    (folder / marker).touch()
 
 
 def check_output_file(source: Path, output: Path, overwrite: bool) -> None:
@@ -77,3 +91,16 @@ def check_replaceable(
     if not ours and not overwrite:
         history = "has changed since Kervox wrote it" if name in journal else "is not Kervox's"
         raise RecordingError(f"{path} {history}; move it, or pass --overwrite")
+
+
+def check_table(table: Path, columns: Sequence[str], listing: Listing, overwrite: bool) -> None:
+    """Raise unless the path is free, holds an earlier table of ours, or may be overwritten."""
+    if not table.exists():
+        return
+    status = table.stat()
+    if not table.is_file() or (status.st_dev, status.st_ino) in listing.identities:
+        raise UsageError(f"{table}: a folder or a source, which is never overwritten")
+    with table.open("rb") as file:
+        header = file.readline(1000)
+    if header not in (b"", f"{','.join(columns)}\n".encode()) and not overwrite:
+        raise UsageError(f"{table}: it is not Kervox's; move it, or pass --overwrite")

@@ -61,12 +61,12 @@ def enhance_files(plan: Plan, orders: Sequence[Order]) -> list[Entry | Exception
         signal = load_signal(order.recording)
         if features is not None:  # The speaker branch reports what it finds missing.
             attempt(features.add, order.recording, signal)
-        return _write(draft, order, enhance_signal(signal, plan.denoiser, plan.block_seconds))
+        return write_draft(draft, order, enhance_signal(signal, plan.denoiser, plan.block_seconds))
 
     results = [attempt(make, order, draft) for order, draft in zip(orders, drafts, strict=True)]
     if features is not None:
         attempt(features.close)
-    return _publish(plan, drafts, results)
+    return publish(plan.workspace, plan.output, drafts, results)
 
 
 def denoise_blocks(plan: Plan, order: Order, blocks: Sequence[range]) -> None:
@@ -86,8 +86,8 @@ def reduce_blocks(plan: Plan, order: Order, blocks: Sequence[range]) -> Entry | 
         )
         for block in blocks
     )
-    entry = _write(draft, order, reassemble(signal, plan.denoiser, noise))
-    return _publish(plan, [draft], [entry])[0]
+    entry = write_draft(draft, order, reassemble(signal, plan.denoiser, noise))
+    return publish(plan.workspace, plan.output, [draft], [entry])[0]
 
 
 def parts_folder(plan: Plan, order: Order) -> Path:
@@ -98,7 +98,7 @@ def part_path(plan: Plan, order: Order, block: range) -> Path:
     return parts_folder(plan, order) / f"{block.start}-{block.stop}"
 
 
-def _write(draft: Path, order: Order, samples: Iterable[Array]) -> Entry:
+def write_draft(draft: Path, order: Order, samples: Iterable[Array]) -> Entry:
     sr, channels = order.recording.sr, order.recording.channels
     try:
         written = write_audio(draft, samples, order.format, sr, channels)
@@ -108,13 +108,13 @@ def _write(draft: Path, order: Order, samples: Iterable[Array]) -> Entry:
     return Entry.of(draft, order.name, order.recipe, sr, channels, *written)
 
 
-def _publish(
-    plan: Plan, drafts: Sequence[Path], results: list[Entry | Exception]
+def publish(
+    workspace: Workspace, output: Path, drafts: Sequence[Path], results: list[Entry | Exception]
 ) -> list[Entry | Exception]:
-    record(plan.workspace, [result for result in results if isinstance(result, Entry)])
+    record(workspace, [result for result in results if isinstance(result, Entry)])
     for position, (draft, result) in enumerate(zip(drafts, results, strict=True)):
         if isinstance(result, Entry):
-            path = plan.output / result.name
+            path = output / result.name
             try:
                 path.parent.mkdir(parents=True, exist_ok=True)
                 os.replace(draft, path)

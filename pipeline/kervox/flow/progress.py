@@ -19,7 +19,7 @@ class Progress:
     """Counts the seconds of audio done. Unless `shown`, it prints nothing."""
 
     def __init__(self, shown: bool) -> None:
-        self._shown, self._label = shown, ""
+        self.shown, self._label = shown, ""
         self._total = self._done = 0.0
         self._started = self._printed = time.monotonic()
         self._bar: rich.progress.Progress | None = None
@@ -34,18 +34,18 @@ class Progress:
         if self._bar is not None:
             self._bar.stop()
             self._bar = None
-        elif self._shown and self._done:
+        elif self.shown and self._done:
             self.note(self._status())
 
     def note(self, text: str) -> None:
-        if self._shown:
+        if self.shown:
             print(text, file=sys.stderr, flush=True)
 
     def begin(self, total_seconds: float, stage: str = "") -> None:
         self._end()
         self._total, self._done, self._started = total_seconds, 0.0, time.monotonic()
         self._label = f"{stage}: " if stage else ""
-        if self._shown and total_seconds and sys.stderr.isatty():
+        if self.shown and total_seconds and sys.stderr.isatty():
             from rich import console, progress
 
             self._bar = progress.Progress(

@@ -103,6 +103,10 @@ class Runner(ExitStack):
         self.progress.note(f"Dashboard: {client.dashboard_link}")
         return client
 
+    def options_for_commands(self) -> dict[str, Any]:
+        """Return those that make a command run on this cluster, with the same progress."""
+        return {"client": self.client, "progress": self.progress.shown}
+
     def run(self, jobs: Iterable[Job], *, small: bool = False) -> None:
         """Run jobs to their ends. `small` ones are not worth starting a cluster for."""
         if small and self._given is None:

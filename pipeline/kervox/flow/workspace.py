@@ -7,6 +7,7 @@ import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from numbers import Integral
 from pathlib import Path
 
 import numpy as np
@@ -24,6 +25,12 @@ def is_occupied(path: Path) -> bool:
 def fingerprint(*facts: object) -> str:
     """Return a short name that changes when any of these plain values does."""
     return hashlib.sha256(ascii(facts).encode()).hexdigest()[:32]
+
+
+def check_seed(seed: int) -> int:
+    if not (isinstance(seed, Integral) and seed >= 0):
+        raise UsageError(f"seed must be a whole number from 0, not {seed!r}")
+    return int(seed)
 
 
 def seeded(seed: int, *labels: object) -> "np.random.Generator":
@@ -97,6 +104,14 @@ class Workspace:
             if self.folder.name != WORK_FOLDER and not any(self.parts.glob("*")):
                 shutil.rmtree(self.folder, ignore_errors=True)
             lock.release()
+
+    def note_corpus(self, root: Path) -> None:
+        """Remember where the sources are, for the report."""
+        self.write_whole(self.folder / "corpus", os.fsencode(root.resolve()))
+
+    def noted_corpus(self) -> Path | None:
+        note = self.folder / "corpus"
+        return Path(os.fsdecode(note.read_bytes())) if note.exists() else None
 
     def clear_parts(self) -> None:
         shutil.rmtree(self.parts, ignore_errors=True)

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 from kervox.corpus.tables import write_table
 from kervox.errors import UsageError
 from kervox.flow.catalogue import Catalogue
+from kervox.flow.destinations import check_table
 from kervox.flow.progress import Progress
 from kervox.flow.results import log_failures
 from kervox.flow.runner import Runner
@@ -60,7 +61,7 @@ def identify(
         return identities(attributes, _match(Path(model), catalogue, None, runner), closed_set)
 
     table = Path(output)
-    check_table(table, catalogue, overwrite)
+    check_table(table, Identity._fields, catalogue.listing, overwrite)
     workspace = Workspace.beside(table.resolve())
     with workspace.held(table):
         result = identities(attributes, _match(Path(model), catalogue, None, runner), closed_set)
@@ -87,19 +88,6 @@ def verify(
     runner, catalogue = Runner(client, workers, Progress(progress)), Catalogue.of(Path(source))
     matches = _match(Path(model), catalogue, names.index(speaker), runner)
     return verdicts(attributes["calibration"]["threshold"], matches)
-
-
-def check_table(table: Path, catalogue: Catalogue, overwrite: bool) -> None:
-    """Raise unless the path is free, holds an earlier table of ours, or may be overwritten."""
-    if not table.exists():
-        return
-    status = table.stat()
-    if not table.is_file() or (status.st_dev, status.st_ino) in catalogue.listing.identities:
-        raise UsageError(f"{table}: a folder or a source, which is never overwritten")
-    with table.open("rb") as file:
-        header = file.readline(100)
-    if header not in (b"", f"{','.join(Identity._fields)}\n".encode()) and not overwrite:
-        raise UsageError(f"{table}: it is not Kervox's; move it, or pass --overwrite")
 
 
 def save_table(table: Path, result: Identification, workspace: Workspace) -> None:
