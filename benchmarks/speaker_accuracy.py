@@ -12,7 +12,7 @@ import soundfile
 
 import kervox
 from benchmarks.common import SCRATCH, heading, judge_speakers, row, sets
-from kervox.flow.cluster import local_cluster
+from kervox.flow.clusters.local import local_cluster
 
 SETS = ("an4", "cross")
 MODEL, TABLE = SCRATCH / "model", SCRATCH / "table.csv"

@@ -5,7 +5,7 @@ import pytest
 from distributed import Client
 from hypothesis import settings
 
-from kervox.flow.cluster import local_cluster
+from kervox.flow.clusters.local import local_cluster
 
 settings.register_profile("kervox", derandomize=True, deadline=None, max_examples=30, database=None)
 settings.load_profile("kervox")

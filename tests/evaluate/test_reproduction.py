@@ -8,7 +8,7 @@ import kervox
 from kervox.cli import main
 from kervox.evaluate.papers.buzz import pulsing_share
 from kervox.evaluate.papers.speakers import split_corpus
-from kervox.flow.catalogue import Catalogue
+from kervox.flow.intake.catalogue import Catalogue
 from tests.builders import SR, speech, voices, write
 
 

@@ -7,7 +7,7 @@ from kervox.cli import main
 from kervox.denoisers.learned import model_file
 from kervox.dsp.mixing import add_noise
 from kervox.evaluate.measures import snr
-from kervox.flow import denoiser_fitting
+from kervox.flow.enhance_branch import fitting
 from tests.builders import SR, noisy, speech, voices, write
 
 BRIEF = 0.04
@@ -51,8 +51,8 @@ def test_the_workers_and_an_interruption_do_not_change_the_model(
             raise KeyboardInterrupt
         descend(model, memory, gradient, step, rate)
 
-    monkeypatch.setattr(denoiser_fitting, "descend", interrupted_once)
-    monkeypatch.setattr(denoiser_fitting, "_STEPS_PER_CHECKPOINT", 2)
+    monkeypatch.setattr(fitting, "descend", interrupted_once)
+    monkeypatch.setattr(fitting, "_STEPS_PER_CHECKPOINT", 2)
     with pytest.raises(KeyboardInterrupt):
         kervox.fit_denoiser(*sources, tmp_path / "resumed", client=threaded_client, **options)
     assert not (tmp_path / "resumed").exists()

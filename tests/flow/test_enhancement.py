@@ -7,8 +7,8 @@ import numpy as np
 import pytest
 
 import kervox
-from kervox.flow import enhance_tasks
-from kervox.flow.workspace import Workspace
+from kervox.flow.enhance_branch import tasks
+from kervox.flow.outputs.workspace import Workspace
 from tests.builders import SR, audio_tree, manifest, noisy, read, small_corpus, write
 
 
@@ -207,21 +207,21 @@ def test_a_long_file_resumes_from_its_saved_blocks(tmp_path, out, threaded_clien
 
     source = write(tmp_path / "in/long.wav", noisy(80))
     with monkeypatch.context() as patch:
-        patch.setattr(enhance_tasks, "write_audio", full_disk)
+        patch.setattr(tasks, "write_audio", full_disk)
         failures = kervox.enhance(source.parent, out, client=threaded_client).failures
     assert failures == [("long.wav", "No space left on device")]
     with monkeypatch.context() as patch:
-        patch.setattr(enhance_tasks, "noise_of_block", None)
+        patch.setattr(tasks, "noise_of_block", None)
         assert kervox.enhance(source.parent, out, client=threaded_client).done == 1
     kervox.enhance(source, tmp_path / "expected.wav")
     np.testing.assert_array_equal(read(out / "long.wav"), read(tmp_path / "expected.wav"))
 
 
 def test_an_unexpected_error_fails_one_file_alone(corpus, out, threaded_client, monkeypatch):
-    def load(recording, original=enhance_tasks.load_signal):
+    def load(recording, original=tasks.load_signal):
         return 1 / 0 if recording.source.name == "ann/two.flac" else original(recording)
 
-    monkeypatch.setattr(enhance_tasks, "load_signal", load)
+    monkeypatch.setattr(tasks, "load_signal", load)
     result = kervox.enhance(corpus, out, client=threaded_client)
     assert result.failures == [("ann/two.flac", "ZeroDivisionError: division by zero")]
     assert result.done == 2

@@ -7,7 +7,7 @@ import xarray
 import zarr
 
 import kervox
-from kervox.flow import ingestion
+from kervox.flow.intake import ingestion
 from tests.builders import SR, audio_tree, noisy, read, small_corpus, write
 
 

@@ -9,12 +9,12 @@ from typing import TYPE_CHECKING
 import click
 
 from kervox.corpus.tables import write_rows
-from kervox.flow.progress import clock
+from kervox.flow.scheduling.progress import clock
 
 if TYPE_CHECKING:
     from kervox.evaluate.scoring import Scores
-    from kervox.flow.denoiser_fitting import FittingResult
-    from kervox.flow.results import RunResult
+    from kervox.flow.enhance_branch.fitting import FittingResult
+    from kervox.flow.outputs.results import RunResult
     from kervox.flow.speaker_branch.decisions import Identification
     from kervox.flow.speaker_branch.training import TrainingResult
 

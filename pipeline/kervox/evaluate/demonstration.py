@@ -14,9 +14,9 @@ from kervox.errors import KervoxError
 from kervox.evaluate.measures import snr
 from kervox.evaluate.reporting import report
 from kervox.flow.both_branches import run
-from kervox.flow.destinations import claim_folder
-from kervox.flow.progress import Progress
-from kervox.flow.runner import Runner
+from kervox.flow.outputs.destinations import claim_folder
+from kervox.flow.scheduling.progress import Progress
+from kervox.flow.scheduling.runner import Runner
 from kervox.flow.speaker_branch.training import train
 
 DEMO_CORPUS = Path(__file__).with_name("demo_corpus")

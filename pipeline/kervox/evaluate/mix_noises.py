@@ -10,10 +10,10 @@ import numpy as np
 from kervox.corpus.records import Failure, Recording
 from kervox.errors import RecordingError, UsageError
 from kervox.evaluate.mix_tasks import SLOPES
-from kervox.flow.catalogue import Catalogue
-from kervox.flow.pools import Excerpt, Pool, decode_pool
-from kervox.flow.runner import Runner
-from kervox.flow.workspace import Workspace, seeded
+from kervox.flow.intake.catalogue import Catalogue
+from kervox.flow.intake.pools import Excerpt, Pool, decode_pool
+from kervox.flow.outputs.workspace import Workspace, seeded
+from kervox.flow.scheduling.runner import Runner
 
 _BABBLE = "babble"
 _TALKERS = 8

@@ -14,11 +14,11 @@ from kervox.corpus.writing import output_format
 from kervox.dsp.levels import active_power, telephone_band
 from kervox.dsp.mixing import coloured_noise
 from kervox.errors import RecordingError
-from kervox.flow.enhance_tasks import Order, publish, write_draft
-from kervox.flow.journal import Entry
-from kervox.flow.pools import Excerpt
-from kervox.flow.runner import attempt
-from kervox.flow.workspace import Workspace, seeded
+from kervox.flow.enhance_branch.tasks import Order, publish, write_draft
+from kervox.flow.intake.pools import Excerpt
+from kervox.flow.outputs.journal import Entry
+from kervox.flow.outputs.workspace import Workspace, seeded
+from kervox.flow.scheduling.runner import attempt
 
 SLOPES = {"white": 0.0, "pink": 1.0}
 LEVELS = ("active", "whole")

@@ -12,15 +12,15 @@ from kervox.corpus.records import Failure, Recording
 from kervox.errors import RecordingError, UsageError
 from kervox.evaluate.mix_noises import Drawn, Noise
 from kervox.evaluate.mix_tasks import LEVELS, MixOrder, MixPlan, mix_files
-from kervox.flow.catalogue import Catalogue
-from kervox.flow.corpus_run import manifest_row, publish_manifest
-from kervox.flow.destinations import OutputNames, check_output_folder, check_replaceable
-from kervox.flow.journal import Entry, Journal
-from kervox.flow.progress import Progress
-from kervox.flow.results import RunResult, log_failures
-from kervox.flow.runner import Runner, Task, for_each
-from kervox.flow.sizing import MAX_TASK_SAMPLES, Budget, work_in
-from kervox.flow.workspace import Workspace, check_seed
+from kervox.flow.enhance_branch.corpus_run import manifest_row, publish_manifest
+from kervox.flow.intake.catalogue import Catalogue
+from kervox.flow.outputs.destinations import OutputNames, check_output_folder, check_replaceable
+from kervox.flow.outputs.journal import Entry, Journal
+from kervox.flow.outputs.results import RunResult, log_failures
+from kervox.flow.outputs.workspace import Workspace, check_seed
+from kervox.flow.scheduling.progress import Progress
+from kervox.flow.scheduling.runner import Runner, Task, for_each
+from kervox.flow.scheduling.sizing import MAX_TASK_SAMPLES, Budget, work_in
 
 if TYPE_CHECKING:
     from distributed import Client

@@ -12,9 +12,9 @@ from kervox.errors import UsageError
 from kervox.evaluate.pages.confusion import Confusion, confusion
 from kervox.evaluate.pages.listening import listen
 from kervox.flow.both_branches import ENHANCED, TABLE
-from kervox.flow.progress import Progress, clock
-from kervox.flow.runner import Runner
-from kervox.flow.workspace import Workspace
+from kervox.flow.outputs.workspace import Workspace
+from kervox.flow.scheduling.progress import Progress, clock
+from kervox.flow.scheduling.runner import Runner
 from kervox.speakers.model import UNKNOWN
 
 if TYPE_CHECKING:

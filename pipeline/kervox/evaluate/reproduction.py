@@ -9,11 +9,11 @@ from kervox.corpus.tables import write_table
 from kervox.errors import UsageError
 from kervox.evaluate.papers import enhancement, preimage, speakers
 from kervox.evaluate.papers.findings import Findings
-from kervox.flow.catalogue import Catalogue
-from kervox.flow.destinations import claim_folder
-from kervox.flow.progress import Progress
-from kervox.flow.runner import Runner
-from kervox.flow.workspace import Workspace, check_seed
+from kervox.flow.intake.catalogue import Catalogue
+from kervox.flow.outputs.destinations import claim_folder
+from kervox.flow.outputs.workspace import Workspace, check_seed
+from kervox.flow.scheduling.progress import Progress
+from kervox.flow.scheduling.runner import Runner
 
 if TYPE_CHECKING:
     from distributed import Client

@@ -14,13 +14,13 @@ from kervox.corpus.tables import write_table
 from kervox.errors import RecordingError, UsageError
 from kervox.evaluate.intervals import Mean
 from kervox.evaluate.scorecard import MEASURES, Scorecard, score_channels
-from kervox.flow.catalogue import Catalogue
-from kervox.flow.destinations import check_table
-from kervox.flow.progress import Progress
-from kervox.flow.results import log_failures
-from kervox.flow.runner import Job, Runner, Task, attempt, for_each
-from kervox.flow.sizing import MAX_TASK_SAMPLES, Budget, work_in
-from kervox.flow.workspace import Workspace
+from kervox.flow.intake.catalogue import Catalogue
+from kervox.flow.outputs.destinations import check_table
+from kervox.flow.outputs.results import log_failures
+from kervox.flow.outputs.workspace import Workspace
+from kervox.flow.scheduling.progress import Progress
+from kervox.flow.scheduling.runner import Job, Runner, Task, attempt, for_each
+from kervox.flow.scheduling.sizing import MAX_TASK_SAMPLES, Budget, work_in
 
 if TYPE_CHECKING:
     from distributed import Client

@@ -8,13 +8,14 @@ from typing import TYPE_CHECKING, Any
 from kervox.corpus.records import Failure
 from kervox.denoisers import make_denoiser
 from kervox.errors import UsageError
-from kervox.flow.catalogue import Catalogue
-from kervox.flow.corpus_run import CorpusRun
-from kervox.flow.destinations import check_output_folder, check_table
-from kervox.flow.enhance_tasks import Plan
-from kervox.flow.progress import Progress
-from kervox.flow.results import RunResult, log_failures
-from kervox.flow.runner import Runner
+from kervox.flow.enhance_branch.corpus_run import CorpusRun
+from kervox.flow.enhance_branch.tasks import Plan
+from kervox.flow.intake.catalogue import Catalogue
+from kervox.flow.outputs.destinations import check_output_folder, check_table
+from kervox.flow.outputs.results import RunResult, log_failures
+from kervox.flow.outputs.workspace import Workspace, is_occupied
+from kervox.flow.scheduling.progress import Progress
+from kervox.flow.scheduling.runner import Runner
 from kervox.flow.speaker_branch import model_file, training
 from kervox.flow.speaker_branch.cache import Cache
 from kervox.flow.speaker_branch.decisions import Identification, Identity, identities
@@ -22,7 +23,6 @@ from kervox.flow.speaker_branch.extraction import extract, labelled
 from kervox.flow.speaker_branch.identification import save_table
 from kervox.flow.speaker_branch.scoring import match_cached
 from kervox.flow.speaker_branch.training import TrainingResult
-from kervox.flow.workspace import Workspace, is_occupied
 from kervox.speakers.recipes import DEFAULT_RECIPE, Recipe, make_recipe
 
 if TYPE_CHECKING:

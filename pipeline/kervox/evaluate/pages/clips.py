@@ -14,7 +14,7 @@ from kervox.corpus.records import Recording
 from kervox.corpus.signals import stream_samples
 from kervox.dsp.noise_floor import noise_amplitude
 from kervox.dsp.stft import Stft
-from kervox.flow.runner import attempt
+from kervox.flow.scheduling.runner import attempt
 
 ESTIMATED_SECONDS, CLIP_SECONDS = 60, 6
 LOWEST_DB, HIGHEST_DB = -20, 60

@@ -9,9 +9,9 @@ import numpy as np
 from kervox.corpus.records import Recording
 from kervox.errors import UsageError
 from kervox.evaluate.pages import clips
-from kervox.flow.catalogue import Catalogue
-from kervox.flow.runner import Runner, Task, for_each
-from kervox.flow.workspace import fingerprint
+from kervox.flow.intake.catalogue import Catalogue
+from kervox.flow.outputs.workspace import fingerprint
+from kervox.flow.scheduling.runner import Runner, Task, for_each
 
 _MOST_FILES, _FILES_PER_TASK = 2000, 50
 _EXAMPLES = 3

@@ -12,9 +12,9 @@ from kervox.evaluate.mixing import condition_folder, mix
 from kervox.evaluate.papers.buzz import observations
 from kervox.evaluate.papers.findings import Findings, Table
 from kervox.evaluate.scoring import score_corpus
-from kervox.flow.catalogue import Catalogue
-from kervox.flow.enhancement import enhance
-from kervox.flow.runner import Runner
+from kervox.flow.enhance_branch.enhancement import enhance
+from kervox.flow.intake.catalogue import Catalogue
+from kervox.flow.scheduling.runner import Runner
 
 SNRS = (5, 10, 15)
 SYSTEMS: dict[str, dict[str, Any]] = {

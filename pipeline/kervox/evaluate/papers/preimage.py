@@ -12,8 +12,8 @@ from kervox.dsp.spans import split
 from kervox.evaluate.intervals import Mean
 from kervox.evaluate.papers.findings import Findings, Table
 from kervox.evaluate.papers.toy_data import METHODS, TOY_SETS
-from kervox.flow.runner import Runner, Task
-from kervox.flow.workspace import seeded
+from kervox.flow.outputs.workspace import seeded
+from kervox.flow.scheduling.runner import Runner, Task
 from kervox.kernels.gaussian import as_real
 from kervox.kernels.kernel_pca import KernelPCA
 

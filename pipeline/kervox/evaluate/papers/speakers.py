@@ -15,11 +15,11 @@ from kervox.errors import UsageError
 from kervox.evaluate.mix_noises import Noise
 from kervox.evaluate.mixing import condition_folder, mix
 from kervox.evaluate.papers.findings import Findings, Table
-from kervox.flow.catalogue import Catalogue
-from kervox.flow.runner import Runner
+from kervox.flow.intake.catalogue import Catalogue
+from kervox.flow.outputs.workspace import seeded
+from kervox.flow.scheduling.runner import Runner
 from kervox.flow.speaker_branch.identification import identify
 from kervox.flow.speaker_branch.training import train
-from kervox.flow.workspace import seeded
 
 SNRS = (15, 20)
 SYSTEMS: dict[str, dict[str, Any]] = {

@@ -18,9 +18,9 @@ import zarr
 from kervox.arrays import Array
 from kervox.corpus.records import Recording, Source
 from kervox.corpus.signals import Signal
-from kervox.flow.runner import attempt
+from kervox.flow.outputs.workspace import Workspace, fingerprint
+from kervox.flow.scheduling.runner import attempt
 from kervox.flow.speaker_branch.hearing import Hearing
-from kervox.flow.workspace import Workspace, fingerprint
 from kervox.speakers.features import excerpts
 from kervox.speakers.recipes import Recipe
 

@@ -9,11 +9,11 @@ import numpy as np
 
 from kervox.corpus.records import Failure, Recording, Source
 from kervox.errors import RecordingError
-from kervox.flow.catalogue import Catalogue
-from kervox.flow.runner import Runner, Task
-from kervox.flow.sizing import packed_jobs
+from kervox.flow.intake.catalogue import Catalogue
+from kervox.flow.outputs.workspace import seeded
+from kervox.flow.scheduling.runner import Runner, Task
+from kervox.flow.scheduling.sizing import packed_jobs
 from kervox.flow.speaker_branch.cache import Cache, Excerpt, Heard, key
-from kervox.flow.workspace import seeded
 from kervox.speakers.features import check_bandwidth
 from kervox.speakers.model import UNKNOWN
 

@@ -6,11 +6,12 @@ from typing import TYPE_CHECKING
 
 from kervox.corpus.tables import write_table
 from kervox.errors import UsageError
-from kervox.flow.catalogue import Catalogue
-from kervox.flow.destinations import check_table
-from kervox.flow.progress import Progress
-from kervox.flow.results import log_failures
-from kervox.flow.runner import Runner
+from kervox.flow.intake.catalogue import Catalogue
+from kervox.flow.outputs.destinations import check_table
+from kervox.flow.outputs.results import log_failures
+from kervox.flow.outputs.workspace import Workspace
+from kervox.flow.scheduling.progress import Progress
+from kervox.flow.scheduling.runner import Runner
 from kervox.flow.speaker_branch.decisions import (
     Identification,
     Identity,
@@ -20,7 +21,6 @@ from kervox.flow.speaker_branch.decisions import (
 )
 from kervox.flow.speaker_branch.model_file import names_in, read_attributes
 from kervox.flow.speaker_branch.scoring import Matches, match_recordings
-from kervox.flow.workspace import Workspace
 
 if TYPE_CHECKING:
     from distributed import Client

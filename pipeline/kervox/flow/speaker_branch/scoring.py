@@ -7,8 +7,8 @@ from typing import NamedTuple
 from kervox.arrays import Array
 from kervox.corpus.records import Failure, Recording, Source
 from kervox.errors import UsageError
-from kervox.flow.runner import Runner, Task, attempt, for_each
-from kervox.flow.sizing import packed_jobs
+from kervox.flow.scheduling.runner import Runner, Task, attempt, for_each
+from kervox.flow.scheduling.sizing import packed_jobs
 from kervox.flow.speaker_branch.cache import Heard
 from kervox.flow.speaker_branch.hearing import Hearing
 from kervox.flow.speaker_branch.model_file import load_model

@@ -11,10 +11,10 @@ from pathlib import Path
 import numpy as np
 
 from kervox.arrays import Array
-from kervox.flow.runner import Runner, Task
+from kervox.flow.outputs.workspace import seeded
+from kervox.flow.scheduling.runner import Runner, Task
 from kervox.flow.speaker_branch.cache import Excerpt
 from kervox.flow.speaker_branch.extraction import Speech
-from kervox.flow.workspace import seeded
 from kervox.speakers.augmentation import Augmenter
 from kervox.speakers.background import Background
 from kervox.speakers.enrolment import copies

@@ -6,12 +6,12 @@ import numpy as np
 
 from kervox.arrays import Array
 from kervox.dsp.spans import split, within
-from kervox.flow.runner import Runner, Task
+from kervox.flow.outputs.workspace import seeded
+from kervox.flow.scheduling.runner import Runner, Task
 from kervox.flow.speaker_branch import model_file
 from kervox.flow.speaker_branch.cache import TRAINING_EXCERPT_SECONDS, Excerpt
 from kervox.flow.speaker_branch.extraction import Speech
 from kervox.flow.speaker_branch.shared_fitting import load_augmenter
-from kervox.flow.workspace import seeded
 from kervox.speakers.calibration import Calibration, as_stranger, calibrate
 from kervox.speakers.enrolment import enrol_speaker
 from kervox.speakers.model import Shared

@@ -7,16 +7,16 @@ from typing import TYPE_CHECKING, Any
 
 from kervox.corpus.records import Failure
 from kervox.errors import KervoxError, UsageError
-from kervox.flow.catalogue import Catalogue
-from kervox.flow.progress import Progress
-from kervox.flow.results import log_failures
-from kervox.flow.runner import Runner
+from kervox.flow.intake.catalogue import Catalogue
+from kervox.flow.outputs.results import log_failures
+from kervox.flow.outputs.workspace import Workspace, fingerprint, is_occupied
+from kervox.flow.scheduling.progress import Progress
+from kervox.flow.scheduling.runner import Runner
 from kervox.flow.speaker_branch import model_file
 from kervox.flow.speaker_branch.cache import Cache
 from kervox.flow.speaker_branch.extraction import Speech, by_speaker, extract, labelled
 from kervox.flow.speaker_branch.shared_fitting import fit_shared, save_talkers
 from kervox.flow.speaker_branch.speaker_fitting import add_speakers, fit_threshold
-from kervox.flow.workspace import Workspace, fingerprint, is_occupied
 from kervox.speakers.calibration import Calibration
 from kervox.speakers.recipes import DEFAULT_RECIPE, Recipe, make_recipe
 

@@ -6,10 +6,10 @@ from typing import Any, TypeAlias
 
 from kervox.corpus.reading import decode_to
 from kervox.corpus.records import Access
-from kervox.flow import enhance_tasks as tasks
-from kervox.flow.enhance_tasks import Order, Plan
-from kervox.flow.runner import Job, Runner, Task, for_each
-from kervox.flow.sizing import Budget, plan_blocks, task_samples, work_in
+from kervox.flow.enhance_branch import tasks
+from kervox.flow.enhance_branch.tasks import Order, Plan
+from kervox.flow.scheduling.runner import Job, Runner, Task, for_each
+from kervox.flow.scheduling.sizing import Budget, plan_blocks, task_samples, work_in
 
 # Receives each order with its journal entry, or with the exception that stopped it.
 Collect: TypeAlias = Callable[[Order, Any], None]

@@ -12,8 +12,8 @@ from kervox.corpus.records import MAX_CHANNELS, check_limits
 from kervox.corpus.signals import ArraySignal
 from kervox.denoisers import make_denoiser
 from kervox.errors import RecordingError, UsageError
-from kervox.flow.blocks import enhance_signal
-from kervox.flow.sizing import check_block_seconds
+from kervox.flow.enhance_branch.blocks import enhance_signal
+from kervox.flow.scheduling.sizing import check_block_seconds
 
 
 def enhance_array(

@@ -10,8 +10,8 @@ from kervox.corpus.discovery import STORE_MARKER, WORK_FOLDER, Listing, is_store
 from kervox.corpus.formats import AUDIO_SUFFIXES, WRITABLE_SUFFIXES
 from kervox.corpus.records import Recording, Source
 from kervox.errors import RecordingError, UsageError
-from kervox.flow.journal import Journal
-from kervox.flow.workspace import is_occupied
+from kervox.flow.outputs.journal import Journal
+from kervox.flow.outputs.workspace import is_occupied
 
 
 class OutputNames:

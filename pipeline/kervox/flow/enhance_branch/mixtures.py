@@ -9,9 +9,9 @@ from typing import Any, NamedTuple
 from kervox.denoisers.learned import fitting, model_file
 from kervox.denoisers.learned.layout import SR, Model
 from kervox.denoisers.learned.mixtures import LENGTH, LONGEST_EXCERPT, Mixer
-from kervox.flow.pools import Excerpt, Pool
-from kervox.flow.runner import Runner, Task
-from kervox.flow.workspace import Workspace, seeded
+from kervox.flow.intake.pools import Excerpt, Pool
+from kervox.flow.outputs.workspace import Workspace, seeded
+from kervox.flow.scheduling.runner import Runner, Task
 
 _BATCH_CLIPS = 8
 BATCH_SECONDS = _BATCH_CLIPS * LENGTH / SR

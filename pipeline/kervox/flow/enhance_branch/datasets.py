@@ -21,7 +21,7 @@ from kervox.denoisers import Denoiser, make_denoiser
 from kervox.dsp.spans import excerpt, intersect, widen
 from kervox.dsp.stft import Stft
 from kervox.errors import UsageError
-from kervox.flow.blocks import enhance_span
+from kervox.flow.enhance_branch.blocks import enhance_span
 
 Data = TypeVar("Data", xarray.Dataset, xarray.DataTree)
 

@@ -9,14 +9,14 @@ from kervox.corpus.records import Failure, Recording, Source
 from kervox.corpus.tables import write_table
 from kervox.corpus.writing import output_format
 from kervox.errors import RecordingError, UsageError
-from kervox.flow.catalogue import Catalogue
-from kervox.flow.destinations import OutputNames, check_replaceable
-from kervox.flow.enhance_jobs import run_orders
-from kervox.flow.enhance_tasks import Order, Plan
-from kervox.flow.journal import Entry, Journal
-from kervox.flow.results import RunResult
-from kervox.flow.runner import Runner
-from kervox.flow.workspace import Workspace
+from kervox.flow.enhance_branch.jobs import run_orders
+from kervox.flow.enhance_branch.tasks import Order, Plan
+from kervox.flow.intake.catalogue import Catalogue
+from kervox.flow.outputs.destinations import OutputNames, check_replaceable
+from kervox.flow.outputs.journal import Entry, Journal
+from kervox.flow.outputs.results import RunResult
+from kervox.flow.outputs.workspace import Workspace
+from kervox.flow.scheduling.runner import Runner
 
 
 class CorpusRun:

@@ -62,7 +62,7 @@ def _begin_loading_workers() -> str:
     from multiprocessing import forkserver
 
     in_use = [name for name in list(sys.modules) if name.startswith("kervox.flow.")]
-    forkserver.set_forkserver_preload(["kervox.flow.worker_preload", *in_use])
+    forkserver.set_forkserver_preload(["kervox.flow.clusters.worker_preload", *in_use])
     forkserver.ensure_running()
     return "forkserver"
 

@@ -10,9 +10,9 @@ from numbers import Integral
 from typing import TYPE_CHECKING, Any, Self, TypeAlias, TypeVar
 
 from kervox.errors import KervoxError, RecordingError, UsageError
-from kervox.flow.blas import one_blas_thread
-from kervox.flow.cluster import local_cluster
-from kervox.flow.progress import Progress
+from kervox.flow.clusters.local import local_cluster
+from kervox.flow.scheduling.blas import one_blas_thread
+from kervox.flow.scheduling.progress import Progress
 
 if TYPE_CHECKING:
     from distributed import Client, Future

@@ -15,7 +15,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from kervox.errors import UsageError
-from kervox.flow.workspace import Workspace
+from kervox.flow.outputs.workspace import Workspace
 
 VERSION = 1
 

@@ -12,10 +12,10 @@ from kervox.arrays import Array
 from kervox.corpus.records import Failure, Recording, Source
 from kervox.corpus.signals import stream_samples
 from kervox.errors import KervoxError, RecordingError
-from kervox.flow.catalogue import Catalogue
-from kervox.flow.runner import Runner, Task, attempt
-from kervox.flow.sizing import packed_jobs
-from kervox.flow.workspace import fingerprint
+from kervox.flow.intake.catalogue import Catalogue
+from kervox.flow.outputs.workspace import fingerprint
+from kervox.flow.scheduling.runner import Runner, Task, attempt
+from kervox.flow.scheduling.sizing import packed_jobs
 
 _SHORTEST_SECONDS = 0.25
 

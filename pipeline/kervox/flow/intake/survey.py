@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 
 from kervox.corpus.reading import probe
 from kervox.corpus.records import Failure, Recording, Source
-from kervox.flow.runner import Runner, Task, attempt, for_each
+from kervox.flow.scheduling.runner import Runner, Task, attempt, for_each
 
 _MOST_FILES_PER_TASK = 1000
 

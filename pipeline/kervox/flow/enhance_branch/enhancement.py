@@ -9,22 +9,22 @@ from kervox.corpus.records import Failure
 from kervox.corpus.writing import output_format
 from kervox.denoisers import Denoiser, make_denoiser
 from kervox.errors import RecordingError, UsageError
-from kervox.flow.catalogue import Catalogue
-from kervox.flow.corpus_run import CorpusRun
-from kervox.flow.destinations import (
+from kervox.flow.enhance_branch.corpus_run import CorpusRun
+from kervox.flow.enhance_branch.jobs import run_orders
+from kervox.flow.enhance_branch.tasks import Order, Plan
+from kervox.flow.intake.catalogue import Catalogue
+from kervox.flow.intake.survey import survey
+from kervox.flow.outputs.destinations import (
     OutputNames,
     check_output_file,
     check_output_folder,
 )
-from kervox.flow.enhance_jobs import run_orders
-from kervox.flow.enhance_tasks import Order, Plan
-from kervox.flow.journal import Entry
-from kervox.flow.progress import Progress
-from kervox.flow.results import RunResult, log_failures
-from kervox.flow.runner import Runner
-from kervox.flow.sizing import check_block_seconds
-from kervox.flow.survey import survey
-from kervox.flow.workspace import Workspace
+from kervox.flow.outputs.journal import Entry
+from kervox.flow.outputs.results import RunResult, log_failures
+from kervox.flow.outputs.workspace import Workspace
+from kervox.flow.scheduling.progress import Progress
+from kervox.flow.scheduling.runner import Runner
+from kervox.flow.scheduling.sizing import check_block_seconds
 
 if TYPE_CHECKING:
     from distributed import Client

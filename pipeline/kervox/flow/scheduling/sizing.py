@@ -9,7 +9,7 @@ from kervox.corpus.signals import Signal
 from kervox.denoisers import Denoiser
 from kervox.dsp.spans import split
 from kervox.errors import UsageError
-from kervox.flow.runner import Job, Task, for_each
+from kervox.flow.scheduling.runner import Job, Task, for_each
 
 Item = TypeVar("Item")
 

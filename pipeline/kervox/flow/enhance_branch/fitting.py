@@ -15,14 +15,14 @@ from kervox.denoisers.learned.layout import SR, Model, blank
 from kervox.denoisers.learned.optimiser import descend, rate_at
 from kervox.dsp.spans import split
 from kervox.errors import KervoxError, UsageError
-from kervox.flow.blas import one_blas_thread
-from kervox.flow.catalogue import Catalogue
-from kervox.flow.denoiser_mixtures import BATCH_SECONDS, Mixtures
-from kervox.flow.pools import decode_pool
-from kervox.flow.progress import Progress
-from kervox.flow.results import log_failures
-from kervox.flow.runner import Runner
-from kervox.flow.workspace import Workspace, check_seed, fingerprint, seeded
+from kervox.flow.enhance_branch.mixtures import BATCH_SECONDS, Mixtures
+from kervox.flow.intake.catalogue import Catalogue
+from kervox.flow.intake.pools import decode_pool
+from kervox.flow.outputs.results import log_failures
+from kervox.flow.outputs.workspace import Workspace, check_seed, fingerprint, seeded
+from kervox.flow.scheduling.blas import one_blas_thread
+from kervox.flow.scheduling.progress import Progress
+from kervox.flow.scheduling.runner import Runner
 
 if TYPE_CHECKING:
     from distributed import Client

@@ -12,7 +12,7 @@ def _load() -> None:
     import distributed  # noqa: F401
     import numpy as np
 
-    from kervox.flow.in_memory import enhance_array
+    from kervox.flow.enhance_branch.in_memory import enhance_array
 
     enhance_array(np.ones(1000, np.float32), 16000)  # Loads numba, and the default method.
     gc.freeze()  # Collections would otherwise scan, and so copy, all of this in each worker.

@@ -15,10 +15,10 @@ from kervox.corpus.records import Recording, Source
 from kervox.corpus.signals import load_signal, open_signal
 from kervox.corpus.writing import write_audio
 from kervox.denoisers import Denoiser
-from kervox.flow.blocks import enhance_signal, noise_of_block, reassemble
-from kervox.flow.journal import Entry, record
-from kervox.flow.runner import attempt
-from kervox.flow.workspace import Workspace, fingerprint
+from kervox.flow.enhance_branch.blocks import enhance_signal, noise_of_block, reassemble
+from kervox.flow.outputs.journal import Entry, record
+from kervox.flow.outputs.workspace import Workspace, fingerprint
+from kervox.flow.scheduling.runner import attempt
 
 if TYPE_CHECKING:
     from kervox.flow.speaker_branch.cache import Cache

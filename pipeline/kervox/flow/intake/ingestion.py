@@ -20,12 +20,12 @@ from kervox.corpus.store_writing import (
     write_chunks,
 )
 from kervox.errors import KervoxError, UsageError
-from kervox.flow.progress import Progress
-from kervox.flow.results import RunResult, log_failures, log_passed_over
-from kervox.flow.runner import Job, Runner, Task
-from kervox.flow.sizing import MAX_TASK_SAMPLES, Budget
-from kervox.flow.survey import survey
-from kervox.flow.workspace import Workspace, fingerprint, is_occupied
+from kervox.flow.intake.survey import survey
+from kervox.flow.outputs.results import RunResult, log_failures, log_passed_over
+from kervox.flow.outputs.workspace import Workspace, fingerprint, is_occupied
+from kervox.flow.scheduling.progress import Progress
+from kervox.flow.scheduling.runner import Job, Runner, Task
+from kervox.flow.scheduling.sizing import MAX_TASK_SAMPLES, Budget
 
 if TYPE_CHECKING:
     from distributed import Client

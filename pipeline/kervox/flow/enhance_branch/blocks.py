@@ -12,8 +12,8 @@ from kervox.dsp.overlap_add import overlap_add
 from kervox.dsp.silence import zero_runs
 from kervox.dsp.spans import intersect, widen, within
 from kervox.dsp.stft import Stft
-from kervox.flow.blas import one_blas_thread
-from kervox.flow.sizing import plan_blocks
+from kervox.flow.scheduling.blas import one_blas_thread
+from kervox.flow.scheduling.sizing import plan_blocks
 
 
 @cache

@@ -6,9 +6,9 @@ from pathlib import Path
 
 from kervox.corpus.discovery import Listing, is_store, list_corpus
 from kervox.corpus.records import Failure, Recording, Source
-from kervox.flow.results import log_passed_over
-from kervox.flow.runner import Runner
-from kervox.flow.survey import survey
+from kervox.flow.intake.survey import survey
+from kervox.flow.outputs.results import log_passed_over
+from kervox.flow.scheduling.runner import Runner
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,1 @@
+"""Starting or joining a Dask cluster, checking it, and its dashboard page."""

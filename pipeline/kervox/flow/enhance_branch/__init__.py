@@ -1,0 +1,1 @@
+"""From recordings to clean audio, and fitting the denoiser."""

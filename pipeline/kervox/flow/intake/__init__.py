@@ -1,0 +1,1 @@
+"""From a corpus to recordings, and to the store."""

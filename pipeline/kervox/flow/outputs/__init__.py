@@ -1,0 +1,1 @@
+"""Where results go: locks, drafts, the journal, and what may be replaced."""

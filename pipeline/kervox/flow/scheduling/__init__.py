@@ -1,0 +1,1 @@
+"""Cutting work into tasks, and feeding them to workers."""
