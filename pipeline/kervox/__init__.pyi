@@ -1,4 +1,5 @@
 from . import kernels as kernels
+from .errors import ClusterError as ClusterError
 from .errors import KervoxError as KervoxError
 from .errors import RecordingError as RecordingError
 from .errors import UsageError as UsageError

@@ -43,7 +43,7 @@ def test_the_workers_and_an_interruption_do_not_change_the_model(
     whole = kervox.fit_denoiser(*sources, tmp_path / "whole", client=client, **options)
     assert whole.loss_after < whole.loss_before
 
-    descend, steps = denoiser_fitting.descend, []
+    descend, steps = fitting.descend, []
 
     def interrupted_once(model, memory, gradient, step, rate):
         steps.append(step)

@@ -8,6 +8,7 @@ import pytest
 
 import kervox
 from kervox.flow.enhance_branch import tasks
+from kervox.flow.outputs import publishing
 from kervox.flow.outputs.workspace import Workspace
 from tests.builders import SR, audio_tree, manifest, noisy, read, small_corpus, write
 
@@ -207,7 +208,7 @@ def test_a_long_file_resumes_from_its_saved_blocks(tmp_path, out, threaded_clien
 
     source = write(tmp_path / "in/long.wav", noisy(80))
     with monkeypatch.context() as patch:
-        patch.setattr(tasks, "write_audio", full_disk)
+        patch.setattr(publishing, "write_audio", full_disk)
         failures = kervox.enhance(source.parent, out, client=threaded_client).failures
     assert failures == [("long.wav", "No space left on device")]
     with monkeypatch.context() as patch:

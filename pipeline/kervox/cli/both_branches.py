@@ -19,7 +19,7 @@ from kervox.cli import options, reports
 @click.option("--denoise-first", is_flag=True, help="Give the speaker branch the enhanced audio.")
 @click.option("--overwrite", is_flag=True, help="Replace files in OUT, but never sources.")
 @options.speaker_level
-@options.workers
+@options.workers_and_cluster
 @options.quiet
 @options.method_options
 def run(corpus: str, output: str, quiet: bool, **settings: Any) -> None:
@@ -40,11 +40,11 @@ def run(corpus: str, output: str, quiet: bool, **settings: Any) -> None:
 
 @click.command()
 @click.argument("output", metavar="[OUT]", default="kervox-demo")
-@options.workers
+@options.workers_and_cluster
 @options.quiet
-def demo(output: str, workers: int | None, quiet: bool) -> None:
+def demo(output: str, quiet: bool, **settings: Any) -> None:
     """Run both branches on the embedded synthetic corpus, and measure."""
-    scores = kervox.demo(output, workers=workers, progress=not quiet)
+    scores = kervox.demo(output, progress=not quiet, **settings)
     groups = defaultdict(list)
     for score in sorted(scores, key=lambda score: (score.noise, score.before)):
         groups[f"{score.noise}, {round(score.before)} dB"].append(score)

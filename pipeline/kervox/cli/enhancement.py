@@ -11,7 +11,7 @@ from kervox.cli import options, reports
 @click.command()
 @click.argument("source", metavar="IN")
 @click.argument("output", metavar="OUT")
-@options.workers
+@options.workers_and_cluster
 @click.option("--overwrite", is_flag=True, help="Replace files in OUT, but never sources.")
 @options.speaker_level
 @options.quiet
@@ -31,7 +31,7 @@ def enhance(source: str, output: str, quiet: bool, **settings: Any) -> None:
 @click.command()
 @click.argument("source", metavar="IN")
 @click.argument("store", metavar="STORE.zarr")
-@options.workers
+@options.workers_and_cluster
 @click.option("--overwrite", is_flag=True, help="Rebuild the store even if that drops recordings.")
 @options.speaker_level
 @options.quiet
@@ -49,7 +49,7 @@ def ingest(source: str, store: str, quiet: bool, **settings: Any) -> None:
 @click.option("--hours", type=float, help="Hours of mixtures. By default 5, or 300 from scratch.")
 @click.option("--from-scratch", is_flag=True, help="Do not start from the shipped model.")
 @click.option("--seed", default=0, help="The seed of the mixtures.")
-@options.workers
+@options.workers_and_cluster
 @click.option("--overwrite", is_flag=True, help="Replace MODEL, if it is a denoiser.")
 @options.quiet
 def fit_denoiser(speech: str, noise: str, model: str, quiet: bool, **settings: Any) -> None:

@@ -34,7 +34,7 @@ def _numbers(
 )
 @click.option("--telephone", is_flag=True, help="Measure levels from 300 to 3,400 Hz.")
 @click.option("--seed", default=0, help="With each file's name, it fixes that file's noise.")
-@options.workers
+@options.workers_and_cluster
 @click.option("--overwrite", is_flag=True, help="Replace files in OUT, but never sources.")
 @options.speaker_level
 @options.quiet
@@ -49,7 +49,7 @@ def mix(clean: str, output: str, quiet: bool, **settings: Any) -> None:
 @click.argument("clean")
 @click.argument("processed")
 @click.option("--output", metavar="FILE.csv", help="Write each file's row there.")
-@options.workers
+@options.workers_and_cluster
 @click.option("--overwrite", is_flag=True, help="Replace an output that is not a table of scores.")
 @options.quiet
 def score(clean: str, processed: str, quiet: bool, **settings: Any) -> None:
@@ -65,7 +65,7 @@ def score(clean: str, processed: str, quiet: bool, **settings: Any) -> None:
 @click.option("--output", metavar="FOLDER", help="By default, kervox-EXPERIMENT.")
 @click.option("--noise", multiple=True, metavar="NAME=PATH", help="Noise recordings, for speakers.")
 @click.option("--seed", default=0, help="The seed of the data, the noise and the split.")
-@options.workers
+@options.workers_and_cluster
 @options.speaker_level
 @options.quiet
 def reproduce(experiment: str, corpus: str | None, quiet: bool, **settings: Any) -> None:
@@ -80,10 +80,10 @@ def reproduce(experiment: str, corpus: str | None, quiet: bool, **settings: Any)
 @click.command()
 @click.argument("output", metavar="OUT")
 @click.option("--source", metavar="IN", help="The corpus, if it has moved since the run.")
-@options.workers
+@options.workers_and_cluster
 @click.option("--overwrite", is_flag=True, help="Replace a report.html that is not Kervox's.")
 @options.quiet
 def report(output: str, quiet: bool, **settings: Any) -> None:
     """Write one offline page on a finished run."""
     page = kervox.report(output, progress=not quiet, **settings)
-    click.echo(f"Wrote {click.format_filename(page)}.")
+    click.echo(f"Wrote {click.format_filename(str(page))}.")

@@ -12,9 +12,10 @@ from kervox.speakers.recipes import DEFAULT_RECIPE, RECIPES
 
 Command = TypeVar("Command", bound=Callable[..., Any])
 
-workers = click.option(
+_workers = click.option(
     "--workers", type=int, metavar="N", help="Compute threads in all. By default, one per core."
 )
+_cluster = click.option("--cluster", metavar="FILE", help="A cluster.yaml that says where to run.")
 speaker_level = click.option(
     "--speaker-level", default=1, metavar="N", help="Which folder level names the speaker."
 )
@@ -25,6 +26,10 @@ closed_set = click.option(
     "--closed-set", is_flag=True, help="Name the nearest speaker, however low the score."
 )
 quiet = click.option("--quiet", is_flag=True, help="Show no progress.")
+
+
+def workers_and_cluster(command: Command) -> Command:
+    return _workers(_cluster(command))
 
 
 def method_options(command: Command) -> Command:

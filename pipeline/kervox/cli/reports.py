@@ -1,6 +1,5 @@
 """How results are told to the user."""
 
-import io
 import sys
 from collections import Counter
 from collections.abc import Iterable, Sequence
@@ -8,7 +7,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from kervox.corpus.tables import write_rows
+from kervox.corpus.tables import table_bytes
 from kervox.flow.scheduling.progress import clock
 
 if TYPE_CHECKING:
@@ -71,8 +70,7 @@ def identification(result: "Identification", *, err: bool = False) -> None:
 
 
 def table(columns: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
-    write_rows(text := io.StringIO(), columns, rows)
-    click.echo(text.getvalue().encode(errors="surrogateescape"), nl=False)
+    click.echo(table_bytes(columns, rows), nl=False)
 
 
 def exit_for(failures: Sequence[object]) -> None:

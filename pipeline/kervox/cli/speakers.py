@@ -22,7 +22,7 @@ from kervox.speakers.recipes import TRANSFORMS
 @click.option("--seed", default=0, help="The same seed gives the same model.")
 @click.option("--overwrite", is_flag=True, help="Replace an existing model.")
 @options.speaker_level
-@options.workers
+@options.workers_and_cluster
 @options.quiet
 def train(corpus: str, model: str, quiet: bool, **settings: Any) -> None:
     """Train a speaker model on a corpus with a folder per speaker."""
@@ -35,7 +35,7 @@ def train(corpus: str, model: str, quiet: bool, **settings: Any) -> None:
 @click.argument("model")
 @click.argument("corpus")
 @options.speaker_level
-@options.workers
+@options.workers_and_cluster
 @options.quiet
 def enrol(model: str, corpus: str, quiet: bool, **settings: Any) -> None:
     """Add speakers to a model, without changing the others."""
@@ -51,7 +51,7 @@ def enrol(model: str, corpus: str, quiet: bool, **settings: Any) -> None:
 @options.closed_set
 @click.option("--overwrite", is_flag=True, help="Replace an output that is not an earlier table.")
 @options.speaker_level
-@options.workers
+@options.workers_and_cluster
 @options.quiet
 def identify(model: str, source: str, output: str | None, quiet: bool, **settings: Any) -> None:
     """Name each recording's speaker, or answer unknown."""
@@ -68,12 +68,12 @@ def identify(model: str, source: str, output: str | None, quiet: bool, **setting
 @click.argument("model")
 @click.argument("speaker")
 @click.argument("source", metavar="IN")
-@options.workers
+@options.workers_and_cluster
 @options.quiet
-def verify(model: str, speaker: str, source: str, workers: int | None, quiet: bool) -> None:
+def verify(model: str, speaker: str, source: str, quiet: bool, **settings: Any) -> None:
     """Accept or reject each recording as SPEAKER's."""
     from kervox.flow.speaker_branch.decisions import Verdict
 
-    result = kervox.verify(model, speaker, source, workers=workers, progress=not quiet)
+    result = kervox.verify(model, speaker, source, progress=not quiet, **settings)
     reports.table(Verdict._fields, result.rows)
     reports.exit_for(result.failures)

@@ -1,9 +1,8 @@
 """What libsndfile gets wrong without saying so: cut-off files, and headers without a length."""
 
-import io
 import os
 from dataclasses import dataclass
-from typing import Any, BinaryIO, Literal
+from typing import BinaryIO, Literal
 
 from desphere import DesphereError, SphereHeader
 
@@ -28,33 +27,37 @@ class Quirks:
         Its length is only libsndfile's guess from the first frame.
     shorten
         The header of a compressed SPHERE file.
+    m4a
+        libsndfile cannot read it.
     """
 
     unknown_length_at: int | None = None
     uncounted_mp3: bool = False
     shorten: SphereHeader | None = None
+    m4a: bool = False
 
 
-def inspect(path: str) -> Quirks:
+def inspect(file: BinaryIO) -> Quirks:
     """Look at a file's container, and raise if audio is missing from it."""
-    with open(path, "rb") as file:
-        size, head = os.fstat(file.fileno()).st_size, file.read(12)
-        if size == 0:
-            raise RecordingError("the file is empty")
-        if head[8:] in (b"WAVE", b"AIFF", b"AIFC"):
-            return _inspect_chunks(file, head, size)
-        if head.startswith(b"NIST_1A"):
-            return _inspect_sphere(file, size)
-        if head.startswith(b"OggS"):
-            _check_ogg(file, size)
-        elif head.startswith(b".snd") and head[8:] != b"\xff" * 4:
-            _check_length(int.from_bytes(head[8:]), size - int.from_bytes(head[4:8]))
-        elif head.startswith(b"riff"):  # Wave64
-            _check_length(int.from_bytes(file.read(12)[4:], "little"), size)
-        elif head[4:8] == b"ftyp":
-            raise RecordingError("M4A and MP4 cannot be read; convert it to WAV or FLAC")
-        elif head.startswith((b"ID3", b"\xff")):
-            return _inspect_mp3(file, head)
+    size = file.seek(0, os.SEEK_END)
+    if size == 0:
+        raise RecordingError("the file is empty")
+    file.seek(0)
+    head = file.read(12)
+    if head[8:] in (b"WAVE", b"AIFF", b"AIFC"):
+        return _inspect_chunks(file, head, size)
+    if head.startswith(b"NIST_1A"):
+        return _inspect_sphere(file, size)
+    if head.startswith(b"OggS"):
+        _check_ogg(file, size)
+    elif head.startswith(b".snd") and head[8:] != b"\xff" * 4:
+        _check_length(int.from_bytes(head[8:]), size - int.from_bytes(head[4:8]))
+    elif head.startswith(b"riff"):  # Wave64
+        _check_length(int.from_bytes(file.read(12)[4:], "little"), size)
+    elif head[4:8] == b"ftyp":
+        return _inspect_boxes(file, size)
+    elif head.startswith((b"ID3", b"\xff")):
+        return _inspect_mp3(file, head)
     return Quirks()
 
 
@@ -92,6 +95,19 @@ def _inspect_chunks(file: BinaryIO, head: bytes, size: int) -> Quirks:
     return Quirks()
 
 
+def _inspect_boxes(file: BinaryIO, size: int) -> Quirks:
+    start = 0
+    for _ in range(_MOST_CHUNKS):
+        file.seek(start)
+        box = file.read(16)
+        length = int.from_bytes(box[8:] if box[:4] == b"\0\0\0\1" else box[:4])
+        if length < 8 or not box[4:8].strip().isalnum():
+            break
+        _check_length(length, size - start)
+        start += length
+    return Quirks(m4a=True)
+
+
 def _inspect_sphere(file: BinaryIO, size: int) -> Quirks:
     file.seek(0)
     try:
@@ -108,7 +124,7 @@ def _check_ogg(file: BinaryIO, size: int) -> None:
     file.seek(14)
     first_stream = file.read(4)
     file.seek(max(0, size - _LONGEST_OGG_PAGE))
-    tail = file.read()
+    tail = file.read(_LONGEST_OGG_PAGE)
     page = tail[tail.rfind(b"OggS\0") :]
     if len(page) < 27 or len(page) < 27 + page[26] + sum(page[27 : 27 + page[26]]):
         raise RecordingError("truncated: the last Ogg page is incomplete")
@@ -126,44 +142,3 @@ def _inspect_mp3(file: BinaryIO, head: bytes) -> Quirks:
     frame = file.read(64)
     counted = frame.startswith(b"fLaC") or b"Xing" in frame or b"Info" in frame
     return Quirks(uncounted_mp3=not counted)
-
-
-class OpenEndedWav(io.FileIO):
-    """A WAV file whose data length reads as unknown, so that libsndfile reads to its end."""
-
-    def __init__(self, path: str, length_at: int) -> None:
-        super().__init__(path)
-        self._length_at = length_at
-
-    def readinto(self, buffer: Any) -> int:
-        start, count = self.tell(), super().readinto(buffer) or 0
-        for position in range(max(start, self._length_at), min(start + count, self._length_at + 4)):
-            memoryview(buffer)[position - start] = 0xFF
-        return count
-
-
-class OverstatedMp3(io.FileIO):
-    """An MP3 file that seems far longer than it is.
-
-    libsndfile stops at the length that it guesses from the file's size and the first frame's
-    bit rate. Bit rates differ by at most `FACTOR`, so this guess is never short.
-    """
-
-    FACTOR = 40
-
-    def __init__(self, path: str) -> None:
-        super().__init__(path)
-        self._size = os.fstat(self.fileno()).st_size
-
-    def seek(self, offset: int, whence: int = os.SEEK_SET) -> int:
-        if whence == os.SEEK_END:
-            return super().seek(self.FACTOR * self._size + offset)
-        return super().seek(offset, whence)
-
-    def readinto(self, buffer: Any) -> int:
-        if self.tell() <= self._size:
-            return super().readinto(buffer) or 0
-        # The decoder looks for a tag at the supposed end, and fails if it cannot read there.
-        memoryview(buffer)[:] = bytes(len(buffer))
-        self.seek(len(buffer), os.SEEK_CUR)
-        return len(buffer)

@@ -8,6 +8,7 @@ _BITS = {
     "ALAC_16": 16, "ALAC_20": 20, "ALAC_24": 24, "ALAC_32": 32,
 }  # fmt: skip
 _FLOATS = ("FLOAT", "DOUBLE")
+M4A = "M4A"
 
 WRITABLE_SUFFIXES = {
     ".wav": "WAV", ".wave": "WAV", ".rf64": "RF64", ".w64": "W64", ".flac": "FLAC",
@@ -29,10 +30,14 @@ class AudioFormat(NamedTuple):
         return self.sample_format not in _BITS and self.sample_format not in _FLOATS
 
     @property
+    def becomes_flac(self) -> bool:
+        return self.lossy or self.container == M4A
+
+    @property
     def written(self) -> "AudioFormat":
-        """The format of the output: the same, but FLAC for a lossy one."""
-        if self.lossy:
-            return AudioFormat("FLAC", "PCM_16")
+        """The format of the output: the same, but FLAC for a lossy one and for M4A."""
+        if self.becomes_flac:
+            return AudioFormat("FLAC", "PCM_16" if self.lossy else self.sample_format)
         if (self.container, self.endian) == ("WAVEX", "BIG"):  # libsndfile only reads this one.
             return self._replace(container="WAV")
         return self

@@ -3,9 +3,8 @@
 import io
 import os
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager
 from dataclasses import replace
-from pathlib import Path
 from typing import Any
 
 import desphere
@@ -13,13 +12,16 @@ import numpy as np
 import soundfile
 
 from kervox.arrays import Array
-from kervox.corpus.containers import OpenEndedWav, OverstatedMp3, Quirks, inspect
+from kervox.corpus import m4a
+from kervox.corpus.containers import Quirks, inspect
 from kervox.corpus.formats import AudioFormat
 from kervox.corpus.records import MAX_MAGNITUDE, Access, Recording, Source, check_limits
-from kervox.corpus.writing import write_audio
+from kervox.corpus.views import OpenEndedWav, OverstatedMp3, View
 from kervox.errors import RecordingError
+from kervox.storage.locations import open_bytes
 
 _SAMPLES_AT_ONCE = 2**18
+_HEADER_BYTES, _STREAMED_BYTES = 2**16, 2**22
 _UNKNOWN_LENGTH = 2**63 - 1
 # Samples per byte, for a file that gives no length. Too high a guess only costs a decoded copy.
 _GUESSED_COMPRESSION = 4
@@ -34,30 +36,37 @@ class _Reader(soundfile.SoundFile):  # type: ignore[misc]
 
 def probe(source: Source) -> Recording:
     """Read a file's header, and check it as far as that is quick."""
-    quirks = inspect(source.path)
-    if quirks.shorten is not None:
-        header = quirks.shorten
-        check_limits(header.sample_rate, header.channel_count)
-        mu_law = header.sample_coding.startswith(("ulaw", "mu-law"))
-        endian = "BIG" if header.sample_byte_format == "10" else "LITTLE"
-        kind = AudioFormat("NIST", "ULAW") if mu_law else AudioFormat("NIST", "PCM_16", endian)
-        shape = header.sample_rate, header.channel_count, header.sample_count
-        return Recording(source, source.path, Access.STREAM, kind, *shape)
+    with _inspected(source.path, source.size, _HEADER_BYTES) as (raw, quirks):
+        if quirks.m4a:
+            return Recording(source, source.path, Access.STREAM, *m4a.describe(raw))
+        if quirks.shorten is not None:
+            return Recording(source, source.path, Access.STREAM, *_describe_sphere(quirks.shorten))
+        with _opened(raw, replace(quirks, uncounted_mp3=False)) as file:
+            sr, channels = file.samplerate, file.channels
+            check_limits(sr, channels)
+            kind = AudioFormat(file.format, file.subtype, file.endian)
+            known = file.frames != _UNKNOWN_LENGTH
+            access = Access.SEEK if known and not kind.lossy else Access.STREAM
+            length = file.frames if known else _GUESSED_COMPRESSION * source.size // channels
+            if file.format == "FLAC" and known and length > _SAMPLES_AT_ONCE:
+                file.seek(length - 1)  # Raises if it is not there, before work is planned for it.
+    return Recording(source, source.path, access, kind, sr, channels, length)
 
-    with _opened(source.path, replace(quirks, uncounted_mp3=False)) as file:
-        check_limits(file.samplerate, file.channels)
-        kind = AudioFormat(file.format, file.subtype, file.endian)
-        known = file.frames != _UNKNOWN_LENGTH
-        access = Access.SEEK if known and not kind.lossy else Access.STREAM
-        length = file.frames if known else _GUESSED_COMPRESSION * source.size // file.channels
-        if file.format == "FLAC" and known and length > _SAMPLES_AT_ONCE:
-            file.seek(length - 1)  # Raises if it is not there, before work is planned for it.
-        return Recording(source, source.path, access, kind, file.samplerate, file.channels, length)
+
+def _describe_sphere(header: desphere.SphereHeader) -> tuple[AudioFormat, int, int, int]:
+    check_limits(header.sample_rate, header.channel_count)
+    mu_law = header.sample_coding.startswith(("ulaw", "mu-law"))
+    endian = "BIG" if header.sample_byte_format == "10" else "LITTLE"
+    kind = AudioFormat("NIST", "ULAW") if mu_law else AudioFormat("NIST", "PCM_16", endian)
+    return kind, header.sample_rate, header.channel_count, header.sample_count
 
 
 def read_span(recording: Recording, span: range) -> Array:
     """Return samples of a recording that can seek."""
-    with _opened(recording.path, inspect(recording.path)) as file:
+    with (
+        _inspected(recording.path, _known_size(recording), _HEADER_BYTES) as (raw, quirks),
+        _opened(raw, quirks) as file,
+    ):
         if span.start:
             file.seek(span.start)
         samples = _read(file, len(span), recording.format)
@@ -67,23 +76,19 @@ def read_span(recording: Recording, span: range) -> Array:
 
 def read_in_order(recording: Recording) -> Iterator[Array]:
     """Yield all of a recording's samples, in blocks."""
-    quirks, length = inspect(recording.path), 0
-    with _opened(recording.path, quirks) as file:
-        count = max(1, min(_SAMPLES_AT_ONCE // file.channels, file.frames))
-        # libsndfile clears all of the buffer that it cannot fill, so it is kept small.
-        while (block := _read(file, count, recording.format)).size:
-            length += block.shape[1]
-            yield block
-        if not quirks.uncounted_mp3 and file.frames != _UNKNOWN_LENGTH:
-            _check_complete(length, file.frames, file.frames)
-
-
-def decode_to(recording: Recording, path: Path) -> Recording:
-    """Decode a stream into a file that can seek, so that workers can share it."""
-    path.parent.mkdir(parents=True, exist_ok=True)
-    blocks, kind = read_in_order(recording), AudioFormat("W64", "FLOAT")
-    written = write_audio(path, blocks, kind, recording.sr, recording.channels)
-    return replace(recording, path=str(path), access=Access.SEEK, length=written.length)
+    with _inspected(recording.path, _known_size(recording), _STREAMED_BYTES) as (raw, quirks):
+        if quirks.m4a:
+            yield from (_settled(block, recording.format) for block in m4a.decode(raw))
+            return
+        with _opened(raw, quirks) as file:
+            length, promised = 0, file.frames
+            # libsndfile clears all of the buffer that it cannot fill, so it is kept small.
+            count = max(1, min(_SAMPLES_AT_ONCE // file.channels, promised))
+            while length < promised and (block := _read(file, count, recording.format)).size:
+                length += block.shape[1]
+                yield block
+    if not quirks.uncounted_mp3 and promised != _UNKNOWN_LENGTH:
+        _check_complete(length, promised, promised)
 
 
 def round_to_grid(samples: Array, kind: AudioFormat) -> None:
@@ -108,7 +113,10 @@ def _read(file: _Reader, count: int, kind: AudioFormat) -> Array:
         integers = file.read(count, "int16", always_2d=True).T
         samples: Array = np.multiply(integers, np.float32(2**-15), order="C")
         return samples
-    samples = np.ascontiguousarray(file.read(count, kind.dtype, always_2d=True).T)
+    return _settled(np.ascontiguousarray(file.read(count, kind.dtype, always_2d=True).T), kind)
+
+
+def _settled(samples: Array, kind: AudioFormat) -> Array:
     if kind.lossy:  # So that a store gives back exactly the samples that it was made from.
         round_to_grid(samples, kind)
     if kind.bits is None or kind.lossy:
@@ -116,25 +124,41 @@ def _read(file: _Reader, count: int, kind: AudioFormat) -> Array:
     return samples
 
 
+def _known_size(recording: Recording) -> int | None:
+    return recording.source.size if recording.path == recording.source.path else None
+
+
 @contextmanager
-def _opened(path: str, quirks: Quirks) -> Iterator[_Reader]:
-    with ExitStack() as stack:
+def _inspected(path: str, size: int | None, read_ahead: int) -> Iterator[tuple[Any, Quirks]]:
+    raw: Any
+    with open_bytes(path, size, read_ahead) as raw:
+        yield raw, inspect(raw)
+
+
+@contextmanager
+def _opened(raw: Any, quirks: Quirks) -> Iterator[_Reader]:
+    raw.seek(0)
+    target, problem = _for_libsndfile(raw, quirks), "not readable as audio"
+    try:
+        with _Reader(target) as file:
+            problem = "truncated or damaged"
+            yield file
+    except soundfile.LibsndfileError as error:
+        raise RecordingError(f"{problem}: {error.error_string}") from None
+    finally:
+        if isinstance(target, View):
+            target.check()
+
+
+def _for_libsndfile(raw: Any, quirks: Quirks) -> Any:
+    """Never a name, or soundfile and libsndfile would trust its extension."""
+    if quirks.shorten is not None:
         try:
-            target: Any
-            if quirks.shorten is not None:
-                target = io.BytesIO(desphere.transcode_bytes(Path(path).read_bytes()))
-            elif quirks.unknown_length_at is not None:
-                target = stack.enter_context(OpenEndedWav(path, quirks.unknown_length_at))
-            elif quirks.uncounted_mp3:
-                target = stack.enter_context(OverstatedMp3(path))
-            else:  # By descriptor, or soundfile and libsndfile would trust the file's extension.
-                target = os.open(path, os.O_RDONLY)
-            file = stack.enter_context(_Reader(target))
-        except soundfile.LibsndfileError as error:
-            raise RecordingError(f"not readable as audio: {error.error_string}") from None
+            return io.BytesIO(desphere.transcode_bytes(raw.read()))
         except desphere.DesphereError as error:
             raise RecordingError(f"not readable as shorten: {error}") from None
-        try:
-            yield file
-        except soundfile.LibsndfileError as error:
-            raise RecordingError(f"truncated or damaged: {error.error_string}") from None
+    if quirks.unknown_length_at is not None:
+        return OpenEndedWav(raw, quirks.unknown_length_at)
+    if quirks.uncounted_mp3:
+        return OverstatedMp3(raw)
+    return os.dup(raw.fileno()) if isinstance(raw, io.FileIO) else View(raw)

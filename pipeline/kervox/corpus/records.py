@@ -1,11 +1,10 @@
 """Small records that describe audio. Samples are loaded late, by the worker that needs them."""
 
-from dataclasses import dataclass
 from enum import Enum, auto
 from typing import NamedTuple
 
 from kervox.corpus.formats import AudioFormat
-from kervox.errors import RecordingError
+from kervox.errors import KervoxError, RecordingError
 
 MIN_RATE, MAX_RATE, MAX_CHANNELS = 1_000, 384_000, 64
 # Float samples beyond this would overflow a single-precision FFT.
@@ -21,6 +20,11 @@ class Source(NamedTuple):
     size: int
     mtime_ns: int
 
+    @property
+    def seconds(self) -> float:
+        """Unknown until its header is read."""
+        return 0.0
+
 
 class Access(Enum):
     """How a recording's samples are reached."""
@@ -30,8 +34,7 @@ class Access(Enum):
     STORE = auto()
 
 
-@dataclass(frozen=True, slots=True)
-class Recording:
+class Recording(NamedTuple):
     """A source whose header has been read.
 
     `path` is where the samples are now: the source, a decoded copy or a store. In a store,
@@ -46,6 +49,10 @@ class Recording:
     channels: int
     length: int
     offset: int = 0
+
+    @property
+    def name(self) -> str:
+        return self.source.name
 
     @property
     def seconds(self) -> float:
@@ -66,7 +73,7 @@ class Failure(NamedTuple):
     def of(cls, name: str, error: BaseException) -> "Failure":
         if isinstance(error, OSError) and error.strerror:
             return cls(name, error.strerror)
-        if isinstance(error, RecordingError):
+        if isinstance(error, KervoxError):
             return cls(name, str(error))
         return cls(name, f"{type(error).__name__}: {error}")
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from functools import lru_cache, partial
-from pathlib import Path, PurePosixPath
+from pathlib import PurePosixPath
 from typing import Any
 from urllib.parse import unquote
 
@@ -15,6 +15,8 @@ from kervox.corpus.records import Access, Recording, Source, check_limits
 from kervox.corpus.signals import FrameSignal
 from kervox.dsp.stft import Stft
 from kervox.errors import RecordingError, UsageError
+from kervox.storage.locations import Location, from_text, names_below, status_of
+from kervox.storage.zarr_stores import for_zarr
 
 VERSION = 1
 VERSION_KEY = "kervox_store_version"
@@ -33,11 +35,14 @@ INDEX_COLUMNS: dict[str, Any] = {
     "source_mtime_ns": "int64",
 }
 
+# What a missing chunk of each type reads as. No stored value equals it.
+MISSING: dict[Any, Any] = {str: "%", "int64": -(2**63)}
 
-def open_root(store: Path) -> zarr.Group:
+
+def open_root(store: Location) -> zarr.Group:
     """Open a store's root group, after checking that this release can read it."""
     try:
-        root = zarr.open_group(store, mode="r")
+        root = zarr.open_group(for_zarr(store), mode="r")
     except (OSError, ValueError, KeyError) as error:
         raise UsageError(f"{store}: not a Kervox store ({error})") from None
     version = root.attrs.get(VERSION_KEY)
@@ -48,18 +53,34 @@ def open_root(store: Path) -> zarr.Group:
     return root
 
 
-def read_index(store: Path) -> list[Recording]:
+def read_index(store: Location) -> list[Recording]:
     """Return a store's recordings in order of name."""
     store, recordings = store.resolve(), list[Recording]()
     for _, group in open_root(store).groups():
-        columns = {name: np.asarray(group[name]) for name in INDEX_COLUMNS}
+        try:
+            columns = {name: np.asarray(group[name]) for name in INDEX_COLUMNS}
+        except (KeyError, ValueError, RuntimeError) as error:
+            raise UsageError(f"{store}: the index is damaged: {error}") from None
         recordings += parse_index(columns, int(str(group.attrs["sr"])), str(store))
-    return sorted(recordings, key=lambda recording: recording.source.name)
+    return sorted(recordings, key=lambda recording: recording.name)
+
+
+def is_complete(store: Location) -> bool:
+    """Tell whether every chunk of frames is there."""
+    for rate, group in open_root(store).groups():
+        frames: Any = group["stft"]
+        wanted = {f"{number}/0" for number in range(frames.nchunks)}
+        if not wanted <= names_below(store / rate / "stft" / "c"):
+            return False
+    return True
 
 
 def parse_index(columns: Mapping[str, Array], sr: int, store: str) -> Iterator[Recording]:
     """Turn one group's index columns into its recordings, in the order stored."""
     rows = {name: columns[name].tolist() for name in INDEX_COLUMNS}
+    for name, dtype in INDEX_COLUMNS.items():
+        if MISSING[dtype] in rows[name]:
+            raise UsageError(f"{store}: the index is damaged: a chunk of {name} is missing")
     firsts = np.flatnonzero(columns["channel"] == 0).tolist()
     for first, following in zip(firsts, [*firsts[1:], len(rows["channel"])], strict=True):
         row = {name: values[first] for name, values in rows.items()}
@@ -93,8 +114,8 @@ def channel_frames(recording: Recording) -> list[range]:
 def open_stored(recording: Recording, stft: Any = None) -> FrameSignal:
     """Return a stored recording's signal. `stft` stands in for its group's array of frames."""
     if stft is None:
-        path = Path(recording.path, str(recording.sr), "stft")
-        stft = _open_array(path, (path / "zarr.json").stat().st_mtime_ns)
+        path = from_text(recording.path) / str(recording.sr) / "stft"
+        stft = _open_array(path, status_of(path / "zarr.json"))
     read = partial(_read_frames, stft, channel_frames(recording))
     return FrameSignal(read, recording.format, recording.sr, recording.channels, recording.length)
 
@@ -106,8 +127,8 @@ def check_present(frames: Array) -> None:
 
 
 @lru_cache(maxsize=8)
-def _open_array(path: Path, version: int) -> Any:
-    return zarr.open_array(path, mode="r")
+def _open_array(path: Location, version: object) -> Any:
+    return zarr.open_array(for_zarr(path), mode="r")
 
 
 def _read_frames(stft: Any, channels: list[range], span: range) -> Array:

@@ -4,18 +4,19 @@ import re
 import warnings
 from bisect import bisect_right
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
-from pathlib import Path
+from dataclasses import dataclass
 
 import numpy as np
 import zarr
 
 from kervox.corpus.records import Recording
 from kervox.corpus.signals import open_signal
-from kervox.corpus.store import INDEX_COLUMNS, VERSION, VERSION_KEY, channel_frames
+from kervox.corpus.store import INDEX_COLUMNS, MISSING, VERSION, VERSION_KEY, channel_frames
 from kervox.dsp.spans import intersect, split, within
 from kervox.dsp.stft import Stft
 from kervox.errors import RecordingError
+from kervox.storage.locations import Location, names_below
+from kervox.storage.zarr_stores import for_zarr
 
 # Two megabytes of frames.
 _CHUNK_SAMPLES = 2**18
@@ -33,13 +34,16 @@ class Layout:
     def of(cls, recordings: Sequence[Recording]) -> "Layout":
         placed, offset = [], 0
         for recording in recordings:
-            placed.append(replace(recording, offset=offset))
+            placed.append(recording._replace(offset=offset))
             offset = channel_frames(placed[-1])[-1].stop
         return cls(Stft(recordings[0].sr), placed, offset)
 
     @property
     def chunk_frames(self) -> int:
         return min(_CHUNK_SAMPLES // self.stft.hop_length, self.frames)
+
+    def seconds_in(self, chunks: Sequence[range]) -> float:
+        return sum(map(len, chunks)) * self.stft.hop_length / self.stft.sr
 
     def recordings_in(self, frames: range) -> list[Recording]:
         first, last = (
@@ -49,9 +53,9 @@ class Layout:
         return self.recordings[first : last + 1]
 
 
-def create_store(store: Path, layouts: Sequence[Layout]) -> None:
+def create_store(store: Location, layouts: Sequence[Layout]) -> None:
     """Write everything but the chunks of frames."""
-    root = zarr.create_group(store, overwrite=True, attributes={VERSION_KEY: VERSION})
+    root = zarr.create_group(for_zarr(store), attributes={VERSION_KEY: VERSION})
     for layout in layouts:
         stft = layout.stft
         grid = {"sr": stft.sr, "hop_length": stft.hop_length, "frame_length": stft.frame_length}
@@ -83,23 +87,27 @@ def create_store(store: Path, layouts: Sequence[Layout]) -> None:
         rows = [row for recording in layout.recordings for row in _index_rows(recording)]
         for name, dtype in INDEX_COLUMNS.items():
             column = group.create_array(
-                name, shape=(len(rows),), dtype=dtype, dimension_names=("recording",)
+                name,
+                shape=(len(rows),),
+                dtype=dtype,
+                fill_value=MISSING[dtype],
+                dimension_names=("recording",),
             )
             column[:] = np.array([row[name] for row in rows], object if dtype is str else dtype)
 
 
-def missing_chunks(store: Path, layout: Layout) -> list[range]:
+def missing_chunks(store: Location, layout: Layout) -> list[range]:
     """Return the frames of each chunk that is not yet written. zarr writes them atomically."""
-    chunks = store / str(layout.stft.sr) / "stft" / "c"
+    written = names_below(store / str(layout.stft.sr) / "stft" / "c")
     spans = split(range(layout.frames), layout.chunk_frames)
-    return [span for number, span in enumerate(spans) if not (chunks / f"{number}/0").exists()]
+    return [span for number, span in enumerate(spans) if f"{number}/0" not in written]
 
 
-def write_chunks(store: Path, chunks: Sequence[tuple[range, list[Recording]]]) -> None:
+def write_chunks(store: Location, chunks: Sequence[tuple[range, list[Recording]]]) -> None:
     """Analyse and write whole chunks, each given with the recordings that lie in it."""
     stft = Stft(chunks[0][1][0].sr)
     frames_array, time_array = (
-        zarr.open_array(store / str(stft.sr) / name, mode="r+").with_config(
+        zarr.open_array(for_zarr(store / str(stft.sr) / name), mode="r+").with_config(
             {"write_empty_chunks": True}
         )
         for name in ("stft", "time")
@@ -122,13 +130,14 @@ def write_chunks(store: Path, chunks: Sequence[tuple[range, list[Recording]]]) -
         frames_array[within(span, 0)] = frames  # Last, since it marks the chunk as written.
 
 
-def seal_store(store: Path) -> None:
+def seal_store(store: Location) -> None:
     """Clear what killed writers left, and gather the metadata where xarray looks for it."""
-    for leftover in store.rglob("*.partial"):
-        leftover.unlink()
+    for name in names_below(store):
+        if name.endswith(".partial"):
+            (store / name).unlink()
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Consolidated metadata")
-        zarr.consolidate_metadata(store)
+        zarr.consolidate_metadata(for_zarr(store))
 
 
 def _index_rows(recording: Recording) -> list[dict[str, object]]:

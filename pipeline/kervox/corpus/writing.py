@@ -46,6 +46,16 @@ def write_audio(
     path: Path, blocks: Iterable[Array], kind: AudioFormat, sr: int, channels: int
 ) -> Written:
     """Write blocks shaped (channels, time). Integer formats are rounded and clipped."""
+    try:
+        return _write(path, blocks, kind, sr, channels)
+    except BaseException:
+        path.unlink(missing_ok=True)  # On a full disk, smaller files may still fit.
+        raise
+
+
+def _write(
+    path: Path, blocks: Iterable[Array], kind: AudioFormat, sr: int, channels: int
+) -> Written:
     length = clipped = 0
     with _Sink(path, "w+") as sink:
         try:

@@ -55,6 +55,11 @@ class Denoiser(ABC):
         """Plain values that change whenever the result would."""
         return type(self).__name__, asdict(self)
 
+    @property
+    def inputs(self) -> list[str]:
+        """The files that it needs on each worker."""
+        return []
+
     def stft(self, sr: int) -> Stft:
         """Return the grid of the frames that it works on: by default, the store's."""
         return Stft(sr)

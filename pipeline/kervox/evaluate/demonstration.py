@@ -1,7 +1,7 @@
 """`demo`: learn the embedded corpus's voices, then enhance and identify noisy sentences."""
 
+import io
 import itertools
-import os
 from pathlib import Path
 from typing import NamedTuple
 
@@ -15,9 +15,9 @@ from kervox.evaluate.measures import snr
 from kervox.evaluate.reporting import report
 from kervox.flow.both_branches import run
 from kervox.flow.outputs.destinations import claim_folder
-from kervox.flow.scheduling.progress import Progress
 from kervox.flow.scheduling.runner import Runner
 from kervox.flow.speaker_branch.training import train
+from kervox.storage.locations import Location, PathLike, locate
 
 DEMO_CORPUS = Path(__file__).with_name("demo_corpus")
 
@@ -38,19 +38,20 @@ class DemoScore(NamedTuple):
 
 
 def demo(
-    output: str | os.PathLike[str] = "kervox-demo",
+    output: PathLike = "kervox-demo",
     *,
     workers: int | None = None,
+    cluster: PathLike | None = None,
     progress: bool = False,
 ) -> list[DemoScore]:
     """Run both branches into `output`, with a report, and return each noisy recording's score."""
-    output = Path(output)
+    output = locate(output)
     claim_folder(output, ".kervox-demo")
 
     rng, mixed = np.random.default_rng(0), []
     conditions = itertools.cycle(itertools.product(_NOISE_SLOPES, _SNRS))
     for path in sorted(DEMO_CORPUS.glob("*/*.flac")):
-        name = path.relative_to(DEMO_CORPUS).with_suffix(".wav")
+        name = path.relative_to(DEMO_CORPUS).with_suffix(".wav").as_posix()
         clean, sr = soundfile.read(path)
         if int(path.stem) <= _ENROLMENT_SENTENCES:
             _write(output / "enrolment" / name, clean, sr)
@@ -61,7 +62,7 @@ def demo(
         mixed.append((name, noise, clean))
 
     model = output / "speakers.zarr"
-    with Runner(None, workers, Progress(progress)) as runner:
+    with Runner(workers, cluster, None, progress) as runner:
         shared = runner.options_for_commands()
         train(output / "enrolment", model, overwrite=True, **shared)
         results = run(output / "noisy", output, speakers=model, closed_set=True, **shared)
@@ -71,13 +72,14 @@ def demo(
 
     scores, identified = [], {row.path: row.speaker for row in results.identified.rows}
     for name, noise, clean in mixed:
-        files = (os.fsencode(output / folder / name) for folder in ("noisy", "enhanced"))
+        files = (io.BytesIO((output / each / name).read_bytes()) for each in ("noisy", "enhanced"))
         before, after = (snr(clean, soundfile.read(file)[0]) for file in files)
-        speakers = name.parent.name, identified[name.as_posix()]
-        scores.append(DemoScore(name.as_posix(), noise, before, after, *speakers))
+        speakers = name.partition("/")[0], identified[name]
+        scores.append(DemoScore(name, noise, before, after, *speakers))
     return scores
 
 
-def _write(path: Path, samples: Array, sr: int) -> None:
+def _write(path: Location, samples: Array, sr: int) -> None:
     path.parent.mkdir(parents=True, exist_ok=True)
-    soundfile.write(os.fsencode(path), samples, sr, "PCM_16")
+    soundfile.write(content := io.BytesIO(), samples, sr, "PCM_16", format="WAV")
+    path.write_bytes(content.getvalue())

@@ -2,50 +2,47 @@
 
 import os
 from collections.abc import Sequence
-from pathlib import Path
-from typing import NamedTuple
 
 import numpy as np
 
 from kervox.corpus.records import Failure, Recording
 from kervox.errors import RecordingError, UsageError
-from kervox.evaluate.mix_tasks import SLOPES
+from kervox.evaluate.mix_tasks import SLOPES, Drawn
+from kervox.flow.fingerprints import seeded
 from kervox.flow.intake.catalogue import Catalogue
 from kervox.flow.intake.pools import Excerpt, Pool, decode_pool
-from kervox.flow.outputs.workspace import Workspace, seeded
+from kervox.flow.outputs.workspace import Workspace
 from kervox.flow.scheduling.runner import Runner
+from kervox.storage.locations import PathLike, is_url, locate
 
 _BABBLE = "babble"
 _TALKERS = 8
 _MOST_BABBLE_SECONDS, _MOST_RECORDED_SECONDS = 3600, 50 * 3600
 
 
-class Drawn(NamedTuple):
-    """`label` and `offset`, in seconds, are for the manifest."""
-
-    excerpts: list[Excerpt]
-    label: str
-    offset: float | None = None
+def one_or_more(noise: PathLike | Sequence[PathLike]) -> Sequence[PathLike]:
+    return noise if isinstance(noise, Sequence) and not isinstance(noise, str) else [noise]
 
 
 class Noise:
     """`white`, `pink`, `babble`, a path, or NAME=PATH."""
 
-    def __init__(self, given: str | os.PathLike[str], corpus: Catalogue) -> None:
+    def __init__(self, given: PathLike, corpus: Catalogue) -> None:
         self._pools: dict[int, Pool] = {}
         self._is_babble = given == _BABBLE
         self.catalogue: Catalogue | None = corpus if self._is_babble else None
         if isinstance(given, str) and (given in SLOPES or self._is_babble):
             self.name = given
             return
-        name, path = Path(given).resolve().stem, os.fspath(given)
-        if "=" in path and not os.path.exists(path):
-            name, path = path.split("=", 1)
-            if not name.replace("-", "_").isidentifier():
-                raise UsageError(f"{given}: a noise's name must be one word")
-        if not os.path.exists(path):
+        text = str(given)
+        name, equals, path = text.partition("=")
+        if not equals or is_url(text) or os.path.exists(text):
+            name, path = locate(given).resolve().stem, text
+        elif not name.replace("-", "_").isidentifier():
+            raise UsageError(f"{name}: a noise's name must be one word")
+        if not locate(path).exists():
             raise UsageError(f"{path}: not white, pink or babble, and no such file or folder")
-        self.name, self.catalogue = name, Catalogue.of(Path(path))
+        self.name, self.catalogue = name, Catalogue.of(path)
 
     def prepare(self, rates: Sequence[int], workspace: Workspace, runner: Runner) -> list[Failure]:
         """Decode it at each rate, and return its bad files."""
@@ -53,8 +50,7 @@ class Noise:
             return []
         seconds = _MOST_BABBLE_SECONDS if self._is_babble else _MOST_RECORDED_SECONDS
         for sr in rates:
-            folder = workspace.new_folder()
-            self._pools[sr] = decode_pool(self.catalogue, folder, sr, seconds, 1, runner)
+            self._pools[sr] = decode_pool(self.catalogue, workspace, sr, seconds, 1, runner)
         return [] if self._is_babble else self._pools[rates[0]].failures
 
     def draw(self, recording: Recording, seed: int) -> Drawn:

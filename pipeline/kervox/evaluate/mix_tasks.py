@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from pathlib import Path
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -14,11 +14,13 @@ from kervox.corpus.writing import output_format
 from kervox.dsp.levels import active_power, telephone_band
 from kervox.dsp.mixing import coloured_noise
 from kervox.errors import RecordingError
-from kervox.flow.enhance_branch.tasks import Order, publish, write_draft
+from kervox.flow.fingerprints import seeded
 from kervox.flow.intake.pools import Excerpt
 from kervox.flow.outputs.journal import Entry
-from kervox.flow.outputs.workspace import Workspace, seeded
-from kervox.flow.scheduling.runner import attempt
+from kervox.flow.outputs.publishing import Draft, Order, publish, write_draft
+from kervox.flow.outputs.workspace import Workspace
+from kervox.flow.scheduling.tasks import attempt_each
+from kervox.storage.locations import Location
 
 SLOPES = {"white": 0.0, "pink": 1.0}
 LEVELS = ("active", "whole")
@@ -30,20 +32,36 @@ class MixPlan:
     level: str
     telephone: bool
     seed: int
-    output: Path
+    output: Location
     workspace: Workspace
+
+
+class Drawn(NamedTuple):
+    """Stretches of noise to sum. `label` and `offset`, in seconds, are for the manifest."""
+
+    excerpts: list[Excerpt]
+    label: str
+    offset: float | None = None
 
 
 class MixOrder(NamedTuple):
     """One recording in one noise, with the name of its output at each SNR.
 
-    The noise is the sum of the `excerpts`, or else the synthetic one that `noise` names.
+    Without excerpts, the noise is the synthetic one that `noise` names.
     """
 
     recording: Recording
     noise: str
-    excerpts: list[Excerpt]
+    drawn: Drawn
     names: dict[float, str]
+
+    @property
+    def name(self) -> str:
+        return self.recording.name
+
+    @property
+    def seconds(self) -> float:
+        return self.recording.seconds
 
 
 class Mixed(NamedTuple):
@@ -52,10 +70,20 @@ class Mixed(NamedTuple):
 
 
 def mix_files(plan: MixPlan, orders: Sequence[MixOrder]) -> list[list[Mixed] | Exception]:
-    return [attempt(_mix, plan, order) for order in orders]
+    made = attempt_each(partial(_mix, plan), orders)
+    drafts = [draft for each in made if isinstance(each, list) for draft, _ in each]
+    published = iter(publish(plan.workspace, plan.output, drafts))
+
+    def outcome(own: list[tuple[Draft, float]]) -> list[Mixed] | Exception:
+        results = [(next(published), gain) for _, gain in own]
+        errors = (result for result, _ in results if isinstance(result, Exception))
+        return next(errors, [Mixed(e, gain) for e, gain in results if isinstance(e, Entry)])
+
+    return [outcome(each) if isinstance(each, list) else each for each in made]
 
 
-def _mix(plan: MixPlan, order: MixOrder) -> list[Mixed]:
+def _mix(plan: MixPlan, order: MixOrder) -> list[tuple[Draft, float]]:
+    """Return the mixture at each SNR, with its gain."""
     recording, speech = order.recording, load_whole(order.recording)
     if not speech.any():
         raise RecordingError("it is silent, so it has no SNR")
@@ -71,12 +99,8 @@ def _mix(plan: MixPlan, order: MixOrder) -> list[Mixed]:
     for snr, name in order.names.items():
         mixture = speech + noise * np.sqrt(speech_power / noise_power / 10 ** (snr / 10))
         gain = min(1.0, ceiling / float(np.abs(mixture).max()))
-        draft, samples = plan.workspace.new_draft(), (gain * mixture).astype(kind.dtype)
-        entry = write_draft(draft, Order(recording, name, kind, ""), [samples])
-        (outcome,) = publish(plan.workspace, plan.output, [draft], [entry])
-        if isinstance(outcome, Exception):
-            raise outcome
-        results.append(Mixed(entry, gain))
+        samples, wanted = (gain * mixture).astype(kind.dtype), Order(recording, name, kind, "")
+        results.append((write_draft(plan.workspace, wanted, [samples]), gain))
     return results
 
 
@@ -89,11 +113,11 @@ def _power(samples: Array, sr: int, plan: MixPlan, level: str) -> float:
 
 
 def _noise(plan: MixPlan, order: MixOrder, length: int) -> Array:
-    if not order.excerpts:
+    if not order.drawn.excerpts:
         rng = seeded(plan.seed, order.recording.source.name, order.noise)
         return coloured_noise(length, SLOPES[order.noise], rng)
     total = np.zeros(length)
-    for excerpt in order.excerpts:
+    for excerpt in order.drawn.excerpts:
         part = excerpt.looped(length).astype(float)
         total += (part - part.mean()) / (part.std() or 1)
     return total

@@ -1,26 +1,26 @@
 """`mix`: a clean corpus in, and a noisy one out."""
 
-import os
 from collections.abc import Sequence
-from pathlib import Path
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from kervox.corpus.manifest import MANIFEST, Row
 from kervox.corpus.records import Failure, Recording
 from kervox.errors import RecordingError, UsageError
-from kervox.evaluate.mix_noises import Drawn, Noise
+from kervox.evaluate.mix_noises import Noise, one_or_more
 from kervox.evaluate.mix_tasks import LEVELS, MixOrder, MixPlan, mix_files
-from kervox.flow.enhance_branch.corpus_run import manifest_row, publish_manifest
+from kervox.flow.fingerprints import check_seed
 from kervox.flow.intake.catalogue import Catalogue
-from kervox.flow.outputs.destinations import OutputNames, check_output_folder, check_replaceable
-from kervox.flow.outputs.journal import Entry, Journal
+from kervox.flow.outputs.destinations import OutputGuard, OutputNames, check_output_folder
+from kervox.flow.outputs.journal import Journal
+from kervox.flow.outputs.publishing import Row, publish_manifest
 from kervox.flow.outputs.results import RunResult, log_failures
-from kervox.flow.outputs.workspace import Workspace, check_seed
-from kervox.flow.scheduling.progress import Progress
-from kervox.flow.scheduling.runner import Runner, Task, for_each
-from kervox.flow.scheduling.sizing import MAX_TASK_SAMPLES, Budget, work_in
+from kervox.flow.outputs.workspace import Workspace
+from kervox.flow.scheduling.outcomes import process
+from kervox.flow.scheduling.runner import Runner
+from kervox.flow.scheduling.sizing import MAX_SAMPLES_AT_ONCE, packs_of, work_in
+from kervox.storage.locations import PathLike, locate
 
 if TYPE_CHECKING:
     from distributed import Client
@@ -30,15 +30,16 @@ _MOST_DB = 200
 
 
 def mix(
-    clean: str | os.PathLike[str],
-    output: str | os.PathLike[str],
+    clean: PathLike,
+    output: PathLike,
     *,
-    noise: str | os.PathLike[str] | Sequence[str | os.PathLike[str]],
+    noise: PathLike | Sequence[PathLike],
     snr: float | Sequence[float],
     level: str = "active",
     telephone: bool = False,
     seed: int = 0,
     workers: int | None = None,
+    cluster: PathLike | None = None,
     client: "Client | None" = None,
     overwrite: bool = False,
     speaker_level: int = 1,
@@ -58,25 +59,24 @@ def mix(
 
     The other options are `enhance`'s.
     """
-    source, output = Path(clean), Path(output)
+    output = locate(output)
     if level not in LEVELS:
         raise UsageError(f"level must be one of {', '.join(LEVELS)}, not {level!r}")
     snrs = list(dict.fromkeys(np.atleast_1d(snr).tolist()))
     if not snrs or not all(isinstance(db, int | float) and abs(db) <= _MOST_DB for db in snrs):
         raise UsageError(f"snr must be numbers from -{_MOST_DB} to {_MOST_DB}, not {snr!r}")
-    runner = Runner(client, workers, Progress(progress))
-    catalogue = Catalogue.of(source, speaker_level, output)
-    given = [noise] if isinstance(noise, str | os.PathLike) else noise
-    noises = [Noise(each, catalogue) for each in given]
+    runner = Runner(workers, cluster, client, progress)
+    catalogue = Catalogue.of(clean, speaker_level, output)
+    noises = [Noise(each, catalogue) for each in one_or_more(noise)]
     if not noises or len({each.name for each in noises}) < len(noises):
         raise UsageError("give one or more noises with different names; see NAME=PATH")
-    if source.is_file() and output.suffix.lower() == source.suffix.lower():
+    if catalogue.is_one_recording and output.suffix.lower() == catalogue.root.suffix.lower():
         raise UsageError(f"{output}: mix writes a folder, with a manifest; name a folder")
-    check_output_folder(source, output)
+    check_output_folder(catalogue, output)
 
     folder = output.resolve()
     plan = MixPlan(level, telephone, check_seed(seed), folder, Workspace.inside(folder))
-    with plan.workspace.held(output), runner:
+    with runner.writing(plan.workspace, output):
         result = _MixRun(plan, catalogue, noises, snrs, overwrite).run(runner)
     log_failures(result.failures)
     return result
@@ -95,18 +95,17 @@ class _MixRun:
         snrs: list[float],
         overwrite: bool,
     ) -> None:
-        self._plan, self._catalogue, self._overwrite = plan, catalogue, overwrite
+        self._plan, self._catalogue = plan, catalogue
         self._noises, self._snrs = noises, snrs
         self._journal = Journal(plan.workspace, plan.output)
         self._names = OutputNames(catalogue.listing.sources)
-        self._entries, self._rows = list[Entry](), list[tuple[object, ...]]()
+        inputs = (catalogue, *(noise.catalogue for noise in noises))
+        listings = [each.listing for each in inputs if each is not None]
+        self._guard = OutputGuard(plan.output, self._journal, listings, overwrite)
         self._failures = set(catalogue.listing.failures)
 
     def run(self, runner: Runner) -> RunResult:
-        try:
-            self._check_replaceable(MANIFEST)
-        except RecordingError as error:
-            raise UsageError(str(error)) from None
+        self._guard.check_manifest()
         recordings, unreadable = self._catalogue.survey(self._catalogue.listing.sources, runner)
         self._failures.update(unreadable)
         rates, bad_noise = sorted({recording.sr for recording in recordings}), []
@@ -114,36 +113,28 @@ class _MixRun:
             bad_noise += noise.prepare(rates, self._plan.workspace, runner)
         work = [each for r in recordings for n in self._noises if (each := self._order(r, n))]
 
-        def task_for(pack: list[tuple[MixOrder, Drawn]]) -> Task:
-            seconds = sum(order.recording.seconds for order, _ in pack)
-            return Task("mix", mix_files, self._plan, [order for order, _ in pack], seconds=seconds)
+        def size(order: MixOrder) -> int:
+            return work_in(order.recording) * len(self._snrs)
 
-        def size(item: tuple[MixOrder, Drawn]) -> int:
-            return work_in(item[0].recording) * len(self._snrs)
+        runner.progress.begin("Mixing", seconds=sum(o.seconds for o in work), files=len(work))
+        packs, plan = packs_of(work, size, runner, MAX_SAMPLES_AT_ONCE), self._plan
+        outcomes = process(runner, "mix", partial(mix_files, plan), packs, small=len(work) <= 1)
+        self._failures.update(outcomes.failures)
 
-        budget = Budget(sum(map(size, work)), runner.threads, MAX_TASK_SAMPLES)
-        runner.progress.begin(sum(order.recording.seconds for order, _ in work), "Mixing")
-        packs = budget.pack(work, size)
-        runner.run((for_each(task_for, p, self._collect) for p in packs), small=len(work) <= 1)
-
-        failed = [
-            (*Row("", "", n, "failed", why), *[None] * 4) for n, why in sorted(self._failures)
+        entries = [entry for _, mixed in outcomes.done for entry, _ in mixed]
+        rows: list[tuple[Any, ...]] = [
+            (*Row.of(order.recording.source, entry), *order.drawn[1:], snr, round(gain, 6))
+            for order, mixed in outcomes.done
+            for snr, (entry, gain) in zip(order.names, mixed, strict=True)
         ]
-        rows = sorted(self._rows, key=lambda row: str(row[0])) + failed
-        self._plan.workspace.note_corpus(self._catalogue.root)
-        publish_manifest(
-            self._plan.workspace, self._plan.output, self._journal, self._entries, _COLUMNS, rows
-        )
-        seconds = sum(entry.length / entry.sr for entry in self._entries)
-        return RunResult(len(self._entries), 0, seconds, sorted([*self._failures, *bad_noise]))
+        rows.sort(key=lambda row: row[0])
+        rows += [(*Row("", "", n, "failed", why), *[None] * 4) for n, why in sorted(self._failures)]
+        plan.workspace.note_corpus(self._catalogue.root)
+        publish_manifest(plan.workspace, plan.output, self._journal, entries, _COLUMNS, rows)
+        seconds = sum(entry.length / entry.sr for entry in entries)
+        return RunResult(len(entries), 0, seconds, sorted([*self._failures, *bad_noise]))
 
-    def _check_replaceable(self, name: str) -> None:
-        for catalogue in (self._catalogue, *(noise.catalogue for noise in self._noises)):
-            if catalogue is not None:
-                listing = catalogue.listing
-                check_replaceable(self._plan.output, name, self._journal, listing, self._overwrite)
-
-    def _order(self, recording: Recording, noise: Noise) -> tuple[MixOrder, Drawn] | None:
+    def _order(self, recording: Recording, noise: Noise) -> MixOrder | None:
         name = self._names.for_recording(recording)
         several = len(self._noises) * len(self._snrs) > 1
         names = {
@@ -152,19 +143,9 @@ class _MixRun:
         }
         try:
             for each in names.values():
-                self._check_replaceable(each)
+                self._guard.check(each)
             drawn = noise.draw(recording, self._plan.seed)
         except RecordingError as error:
             self._failures.add(Failure.of(recording.source.name, error))
             return None
-        return MixOrder(recording, noise.name, drawn.excerpts, names), drawn
-
-    def _collect(self, item: tuple[MixOrder, Drawn], outcome: Any) -> None:
-        order, drawn = item
-        if isinstance(outcome, BaseException):
-            self._failures.add(Failure.of(order.recording.source.name, outcome))
-            return
-        for snr, (entry, gain) in zip(order.names, outcome, strict=True):
-            self._entries.append(entry)
-            row = manifest_row(order.recording.source, entry)
-            self._rows.append((*row, drawn.label, drawn.offset, snr, round(gain, 6)))
+        return MixOrder(recording, noise.name, drawn, names)

@@ -8,6 +8,7 @@ import numpy as np
 import soxr
 
 from kervox.arrays import Array
+from kervox.errors import missing_extra
 
 # PESQ overruns its arrays at 50 utterances. Each takes 0.4 s or more, with its pause.
 _PESQ_PIECE_SECONDS = 19
@@ -23,7 +24,7 @@ class UnmeasurableError(Exception):
 def pesq(clean: Array, processed: Array, sr: int) -> float:
     """Return the MOS-LQO: wide-band from 16 kHz up, and narrow-band below."""
     if importlib.util.find_spec("pesq") is None:
-        raise UnmeasurableError("not installed: run pip install '.[pesq]' in Kervox's folder")
+        raise UnmeasurableError(missing_extra("pesq"))
     import pesq as package
 
     rate, mode = (16000, "wb") if is_wide_band(sr) else (8000, "nb")

@@ -1,21 +1,21 @@
 """`report`: one offline page on a finished run."""
 
-import os
-from pathlib import Path
 from typing import TYPE_CHECKING
 
 import jinja2
 
-from kervox.corpus.manifest import MANIFEST, Row
 from kervox.corpus.tables import read_table
 from kervox.errors import UsageError
 from kervox.evaluate.pages.confusion import Confusion, confusion
 from kervox.evaluate.pages.listening import listen
 from kervox.flow.both_branches import ENHANCED, TABLE
+from kervox.flow.outputs.destinations import check_own_file
+from kervox.flow.outputs.publishing import MANIFEST, Row
 from kervox.flow.outputs.workspace import Workspace
-from kervox.flow.scheduling.progress import Progress, clock
+from kervox.flow.scheduling.progress import clock
 from kervox.flow.scheduling.runner import Runner
 from kervox.speakers.model import UNKNOWN
+from kervox.storage.locations import Location, PathLike, locate
 
 if TYPE_CHECKING:
     from distributed import Client
@@ -26,27 +26,25 @@ _MOST_FAILURES = 100
 
 
 def report(
-    output: str | os.PathLike[str],
+    output: PathLike,
     *,
-    source: str | os.PathLike[str] | None = None,
+    source: PathLike | None = None,
     workers: int | None = None,
+    cluster: PathLike | None = None,
     client: "Client | None" = None,
     overwrite: bool = False,
     progress: bool = False,
-) -> Path:
+) -> Location:
     """Write `report.html` into the output folder of `enhance` or `run`, and return its path.
 
     `source` is the corpus, if it has moved since. The other options are `enhance`'s.
     """
-    root, runner = Path(output), Runner(client, workers, Progress(progress))
+    root, runner = locate(output), Runner(workers, cluster, client, progress)
     folder, page = root if (root / MANIFEST).exists() else root / ENHANCED, root / REPORT
     if not (folder / MANIFEST).exists():
         raise UsageError(f"{root}: it has no {MANIFEST}, so it is not a finished run's output")
-    if page.exists() and not overwrite:
-        with page.open("rb") as file:
-            if file.read(len(_FIRST_LINE)) != _FIRST_LINE:
-                raise UsageError(f"{page}: it is not Kervox's; move it, or pass --overwrite")
-    if source is not None and not os.path.exists(source):
+    check_own_file(page, _FIRST_LINE, [], overwrite)
+    if source is not None and not locate(source).exists():
         raise UsageError(f"{source}: no such file or folder")
 
     rows = read_table(folder / MANIFEST, Row._fields)
@@ -61,7 +59,7 @@ def report(
         }
     except ValueError as error:
         raise UsageError(f"{folder / MANIFEST}: a number is damaged: {error}") from None
-    corpus = Workspace.inside(folder).noted_corpus() if source is None else Path(source)
+    corpus = Workspace.inside(folder).noted_corpus() if source is None else locate(source)
     workspace = Workspace.beside(page.resolve())
     with workspace.held(page), runner:
         templates = jinja2.Environment(
@@ -79,7 +77,7 @@ def report(
     return page
 
 
-def _confusion(table: Path, done: list[dict[str, str]]) -> Confusion | None:
+def _confusion(table: Location, done: list[dict[str, str]]) -> Confusion | None:
     if not table.exists():
         return None
     truths = {row[column]: row["speaker"] for row in done for column in ("path", "source")}

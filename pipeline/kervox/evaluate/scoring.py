@@ -1,16 +1,15 @@
 """`score`: every measure of each processed recording against its clean one."""
 
-import os
 import posixpath
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass
-from pathlib import Path
-from typing import TYPE_CHECKING, Any, NamedTuple
+from functools import partial
+from typing import TYPE_CHECKING, NamedTuple
 
 from kervox.corpus.records import Failure, Recording, Source
 from kervox.corpus.signals import load_whole
-from kervox.corpus.tables import write_table
+from kervox.corpus.tables import table_bytes
 from kervox.errors import RecordingError, UsageError
 from kervox.evaluate.intervals import Mean
 from kervox.evaluate.scorecard import MEASURES, Scorecard, score_channels
@@ -18,9 +17,11 @@ from kervox.flow.intake.catalogue import Catalogue
 from kervox.flow.outputs.destinations import check_table
 from kervox.flow.outputs.results import log_failures
 from kervox.flow.outputs.workspace import Workspace
-from kervox.flow.scheduling.progress import Progress
-from kervox.flow.scheduling.runner import Job, Runner, Task, attempt, for_each
-from kervox.flow.scheduling.sizing import MAX_TASK_SAMPLES, Budget, work_in
+from kervox.flow.scheduling.outcomes import process
+from kervox.flow.scheduling.runner import Runner
+from kervox.flow.scheduling.sizing import MAX_SAMPLES_AT_ONCE, packs_of, work_in
+from kervox.flow.scheduling.tasks import attempt_each
+from kervox.storage.locations import PathLike, locate
 
 if TYPE_CHECKING:
     from distributed import Client
@@ -33,6 +34,14 @@ _LENGTH_TOLERANCE_SECONDS = 0.1
 class _Pair(NamedTuple):
     clean: Recording
     processed: Recording
+
+    @property
+    def name(self) -> str:
+        return self.processed.name
+
+    @property
+    def seconds(self) -> float:
+        return self.clean.seconds
 
 
 @dataclass(frozen=True)
@@ -56,11 +65,12 @@ class Scores:
 
 
 def score(
-    clean: str | os.PathLike[str],
-    processed: str | os.PathLike[str],
+    clean: PathLike,
+    processed: PathLike,
     *,
-    output: str | os.PathLike[str] | None = None,
+    output: PathLike | None = None,
     workers: int | None = None,
+    cluster: PathLike | None = None,
     client: "Client | None" = None,
     overwrite: bool = False,
     progress: bool = False,
@@ -69,46 +79,30 @@ def score(
 
     `output` names a CSV file for the rows. The other options are `enhance`'s.
     """
-    runner = Runner(client, workers, Progress(progress))
-    references, subjects = Catalogue.of(Path(clean)), Catalogue.of(Path(processed))
+    runner = Runner(workers, cluster, client, progress)
+    references, subjects = Catalogue.of(clean), Catalogue.of(processed)
     if output is None:
         with runner:
             scores = score_corpus(references, subjects, runner)
     else:
-        table = Path(output)
-        for catalogue in (references, subjects):
-            check_table(table, COLUMNS, catalogue.listing, overwrite)
+        table = locate(output)
+        check_table(table, COLUMNS, [references.listing, subjects.listing], overwrite)
         workspace = Workspace.beside(table.resolve())
         with workspace.held(table), runner:
             scores = score_corpus(references, subjects, runner)
-            write_table(draft := workspace.new_draft(), COLUMNS, scores.rows())
-            os.replace(draft, table)
+            workspace.write_whole(table, table_bytes(COLUMNS, scores.rows()))
     log_failures(scores.failures)
     return scores
 
 
 def score_corpus(references: Catalogue, subjects: Catalogue, runner: Runner) -> Scores:
     pairs, failures = _pair_up(references, subjects, runner)
-    cards: dict[str, Scorecard] = {}
-
-    def task_for(pack: list[_Pair]) -> Task:
-        return Task("score", _score_all, pack, seconds=sum(pair.clean.seconds for pair in pack))
-
-    def collect(pair: _Pair, result: Any) -> None:
-        if isinstance(result, Scorecard):
-            cards[pair.processed.source.name] = result
-        else:
-            failures.append(Failure.of(pair.processed.source.name, result))
-
-    def jobs() -> Iterator[Job]:
-        total = sum(work_in(pair.clean) for pair in pairs)
-        budget = Budget(total, runner.threads, MAX_TASK_SAMPLES // 4)
-        for pack in budget.pack(pairs, lambda pair: work_in(pair.clean)):
-            yield for_each(task_for, pack, collect)
-
-    runner.progress.begin(sum(pair.clean.seconds for pair in pairs), "Scoring")
-    runner.run(jobs(), small=len(pairs) <= 1)
-    return Scores(dict(sorted(cards.items())), sorted(failures))
+    runner.progress.begin("Scoring", seconds=sum(pair.seconds for pair in pairs), files=len(pairs))
+    packs = packs_of(pairs, lambda pair: work_in(pair.clean), runner, MAX_SAMPLES_AT_ONCE // 4)
+    work = partial(attempt_each, _score_pair)
+    outcomes = process(runner, "score", work, packs, small=len(pairs) <= 1)
+    cards = {pair.name: card for pair, card in outcomes.done}
+    return Scores(dict(sorted(cards.items())), sorted(failures + outcomes.failures))
 
 
 def _pair_up(
@@ -135,7 +129,7 @@ def _pair_up(
 
 def _partners(references: Catalogue, subjects: Catalogue) -> dict[Source, Source]:
     """Match by name, or else by name without its extension where that leaves one candidate."""
-    if references.root.is_file() and subjects.root.is_file():
+    if references.is_one_recording and subjects.is_one_recording:
         return {subjects.listing.sources[0]: references.listing.sources[0]}
     by_name, by_stem = {}, defaultdict(list)
     for source in references.listing.sources:
@@ -148,10 +142,6 @@ def _partners(references: Catalogue, subjects: Catalogue) -> dict[Source, Source
         if exact or len(by_stem[stem]) == 1:
             partners[source] = exact or by_stem[stem][0]
     return partners
-
-
-def _score_all(pairs: Sequence[_Pair]) -> list[Scorecard | Exception]:
-    return [attempt(_score_pair, pair) for pair in pairs]
 
 
 def _score_pair(pair: _Pair) -> Scorecard:

@@ -1,8 +1,6 @@
 """`run`: enhance a corpus and model its speakers, from one decoding of each file."""
 
-import os
 from dataclasses import dataclass
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from kervox.corpus.records import Failure
@@ -13,8 +11,7 @@ from kervox.flow.enhance_branch.tasks import Plan
 from kervox.flow.intake.catalogue import Catalogue
 from kervox.flow.outputs.destinations import check_output_folder, check_table
 from kervox.flow.outputs.results import RunResult, log_failures
-from kervox.flow.outputs.workspace import Workspace, is_occupied
-from kervox.flow.scheduling.progress import Progress
+from kervox.flow.outputs.workspace import Workspace
 from kervox.flow.scheduling.runner import Runner
 from kervox.flow.speaker_branch import model_file, training
 from kervox.flow.speaker_branch.cache import Cache
@@ -24,6 +21,7 @@ from kervox.flow.speaker_branch.identification import save_table
 from kervox.flow.speaker_branch.scoring import match_cached
 from kervox.flow.speaker_branch.training import TrainingResult
 from kervox.speakers.recipes import DEFAULT_RECIPE, Recipe, make_recipe
+from kervox.storage.locations import Location, PathLike, is_occupied, locate
 
 if TYPE_CHECKING:
     from distributed import Client
@@ -47,15 +45,16 @@ class BranchResults:
 
 
 def run(
-    corpus: str | os.PathLike[str],
-    output: str | os.PathLike[str],
+    corpus: PathLike,
+    output: PathLike,
     *,
-    speakers: str | os.PathLike[str] | None = None,
+    speakers: PathLike | None = None,
     recipe: str = DEFAULT_RECIPE,
     closed_set: bool = False,
     denoise_first: bool = False,
     method: str | None = None,
     workers: int | None = None,
+    cluster: PathLike | None = None,
     client: "Client | None" = None,
     overwrite: bool = False,
     speaker_level: int = 1,
@@ -73,19 +72,20 @@ def run(
 
     The other options are those of `enhance`, `train` and `identify`. The same call resumes.
     """
-    source, output = Path(corpus), Path(output)
+    output, model = locate(output), None if speakers is None else locate(speakers)
     denoiser = make_denoiser(method, **settings)
-    runner = Runner(client, workers, Progress(progress))
-    catalogue = Catalogue.of(source, speaker_level, output)
+    runner = Runner(workers, cluster, client, progress)
+    catalogue = Catalogue.of(corpus, speaker_level, output)
     for folder in (output, output / ENHANCED):
-        check_output_folder(source, folder)
+        check_output_folder(catalogue, folder)
 
-    if speakers is None:
+    if model is None:
         chosen = make_recipe(recipe)
-        note = _reason_not_to_train(catalogue, chosen, output / MODEL, overwrite)
+        note = _reason_not_to_train(catalogue, chosen)
     else:
-        chosen, note = Recipe.from_dict(model_file.read_attributes(Path(speakers))["recipe"]), ""
-        check_table(output / TABLE, Identity._fields, catalogue.listing, overwrite)
+        chosen, note = Recipe.from_dict(model_file.read_attributes(model)["recipe"]), ""
+        check_table(output / TABLE, Identity._fields, [catalogue.listing], overwrite)
+        runner.needs.read(model)
 
     folder = output.resolve() / ENHANCED
     cache = Cache(Workspace.inside(output.resolve()), chosen)
@@ -93,12 +93,14 @@ def run(
         denoiser, None, folder, Workspace.inside(folder), None if note or denoise_first else cache
     )
     trained = identified = None
-    with cache.workspace.held(output), plan.workspace.held(folder), runner:
+    with cache.workspace.held(output), runner.writing(plan.workspace, folder):
+        if model is None and not note and not overwrite:
+            _check_no_speaker_is_lost(catalogue, output / MODEL)
         enhanced = CorpusRun(plan, catalogue, overwrite).run(runner)
         if denoise_first and enhanced.done + enhanced.up_to_date:
             catalogue = Catalogue.of(folder, speaker_level)
-        if speakers is not None:
-            identified = _identify(Path(speakers).resolve(), catalogue, cache, closed_set, runner)
+        if model is not None:
+            identified = _identify(model.resolve(), catalogue, cache, closed_set, runner)
             save_table(output / TABLE, identified, cache.workspace)
         elif not note and _is_current(output / MODEL, catalogue, chosen):
             note = f"{output / MODEL} is up to date"
@@ -110,29 +112,30 @@ def run(
     return results
 
 
-def _reason_not_to_train(catalogue: Catalogue, recipe: Recipe, model: Path, overwrite: bool) -> str:
-    """Return it, or nothing. Raise if training would destroy what cannot be made again."""
+def _reason_not_to_train(catalogue: Catalogue, recipe: Recipe) -> str:
     try:
         training.check_trainable(catalogue, recipe)
     except UsageError as error:
         return f"no model was trained or given with --speakers. {error}"
-    if is_occupied(model):
-        present = {source.speaker for source in labelled(catalogue.listing.sources)[0]}
-        lost = set(model_file.names_in(model_file.read_attributes(model))) - present
-        if lost and not overwrite:
-            raise UsageError(
-                f"{model}: retraining would drop speaker {min(lost)}; pass --overwrite to allow it"
-            )
     return ""
 
 
-def _is_current(model: Path, catalogue: Catalogue, recipe: Recipe) -> bool:
+def _check_no_speaker_is_lost(catalogue: Catalogue, model: Location) -> None:
+    if is_occupied(model):
+        present = {source.speaker for source in labelled(catalogue.listing.sources)[0]}
+        if lost := set(model_file.names_in(model_file.read_attributes(model))) - present:
+            raise UsageError(
+                f"{model}: retraining would drop speaker {min(lost)}; pass --overwrite to allow it"
+            )
+
+
+def _is_current(model: Location, catalogue: Catalogue, recipe: Recipe) -> bool:
     wanted = training.training_fingerprint(catalogue, recipe)
     return is_occupied(model) and model_file.read_attributes(model)["trained_on"] == wanted
 
 
 def _identify(
-    model: Path, catalogue: Catalogue, cache: Cache, closed_set: bool, runner: Runner
+    model: Location, catalogue: Catalogue, cache: Cache, closed_set: bool, runner: Runner
 ) -> Identification:
     heard, unreadable = extract(catalogue, catalogue.listing.sources, cache, runner)
     matches, failures = match_cached(model, heard, runner)

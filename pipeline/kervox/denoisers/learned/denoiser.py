@@ -1,16 +1,15 @@
 """The settings of `--method learned`."""
 
-import os
 from dataclasses import dataclass
-from functools import cached_property
-from pathlib import Path
+from functools import cached_property, lru_cache
 
 from kervox.arrays import Array
 from kervox.denoisers.interface import Denoiser, setting
 from kervox.denoisers.learned import model_file
-from kervox.denoisers.learned.layout import HOP_MS
+from kervox.denoisers.learned.layout import HOP_MS, Model
 from kervox.dsp.stft import Stft
-from kervox.errors import RecordingError, UsageError
+from kervox.errors import RecordingError
+from kervox.storage.locations import from_text, locate
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -24,19 +23,18 @@ class LearnedDenoiser(Denoiser):
     def __post_init__(self) -> None:
         super().__post_init__()
         if self.model is not None:
-            if not isinstance(self.model, str | os.PathLike):
-                raise UsageError(f"model must be a path, not {self.model!r}")
             # Workers may have another working directory.
-            object.__setattr__(self, "model", os.path.abspath(self.model))
+            object.__setattr__(self, "model", str(locate(self.model).resolve()))
         _ = self._digest
 
     @cached_property
     def _digest(self) -> str:
         """That of the model as it was when these settings were made."""
-        return self._load().digest
+        return _load(self.model).digest
 
-    def _load(self) -> model_file.Loaded:
-        return model_file.load(model_file.SHIPPED if self.model is None else Path(self.model))
+    @property
+    def inputs(self) -> list[str]:
+        return [] if self.model is None else [self.model]
 
     @property
     def identity(self) -> tuple[object, ...]:
@@ -59,7 +57,16 @@ class LearnedDenoiser(Denoiser):
         # Imported late: the command line reads the settings, and should not wait for numba.
         from kervox.denoisers.learned import gains
 
-        model, digest = self._load()
-        if digest != self._digest:
-            raise RecordingError("the model has changed since the run began")
-        return gains.estimate_noise(model, frames, first, wanted)
+        return gains.estimate_noise(_unchanged(self.model, self._digest), frames, first, wanted)
+
+
+def _load(path: str | None) -> model_file.Loaded:
+    return model_file.load(model_file.SHIPPED if path is None else from_text(path))
+
+
+@lru_cache(maxsize=4)
+def _unchanged(path: str | None, digest: str) -> Model:
+    loaded = _load(path)
+    if loaded.digest != digest:
+        raise RecordingError("the model has changed since the run began")
+    return loaded.model

@@ -11,6 +11,7 @@ import numpy as np
 
 from kervox.denoisers.learned.layout import Model, shapes
 from kervox.errors import UsageError
+from kervox.storage.locations import Location, status_of
 
 SHIPPED = Path(__file__).with_name("shipped.npz")
 VERSION = 1
@@ -31,16 +32,20 @@ def to_bytes(arrays: Model) -> bytes:
     return buffer.getvalue()
 
 
-def read_arrays(path: Path) -> Model:
+def read_arrays(path: Location) -> Model:
     """Return whichever arrays `to_bytes` was given."""
+    too_large = UsageError(f"{path}: it holds more than {_MOST_BYTES >> 20} MB")
     try:
-        with zipfile.ZipFile(path) as archive:
+        if status_of(path).size > _MOST_BYTES:
+            raise too_large
+        content = path.read_bytes()
+        with zipfile.ZipFile(io.BytesIO(content)) as archive:
             names = archive.namelist()
             if f"{_VERSION_KEY}.npy" not in names:
                 raise UsageError(f"{path}: not a Kervox denoiser")
             if sum(member.file_size for member in archive.infolist()) > _MOST_BYTES:
-                raise UsageError(f"{path}: it holds more than {_MOST_BYTES >> 20} MB")
-        with np.load(path, allow_pickle=False) as stored:
+                raise too_large
+        with np.load(io.BytesIO(content), allow_pickle=False) as stored:
             arrays = dict(stored)
     except UsageError:
         raise
@@ -55,17 +60,17 @@ def read_arrays(path: Path) -> Model:
     return arrays
 
 
-def load(path: Path) -> Loaded:
+def load(path: Location) -> Loaded:
     """Return the model, which each process keeps while the file is unchanged. Do not change it."""
     try:
-        status = path.stat()
-    except OSError:
+        status = status_of(path)
+    except (FileNotFoundError, NotADirectoryError):
         raise UsageError(f"{path}: no such model") from None
-    return _load(path, status.st_ino, status.st_mtime_ns)
+    return _load(path, status)
 
 
 @lru_cache(maxsize=4)
-def _load(path: Path, inode: int, written_ns: int) -> Loaded:
+def _load(path: Location, version: object) -> Loaded:
     arrays, digest = read_arrays(path), hashlib.sha256()
     for name, shape in shapes().items():
         values = arrays.get(name, np.zeros(0))

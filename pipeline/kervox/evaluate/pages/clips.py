@@ -14,7 +14,6 @@ from kervox.corpus.records import Recording
 from kervox.corpus.signals import stream_samples
 from kervox.dsp.noise_floor import noise_amplitude
 from kervox.dsp.stft import Stft
-from kervox.flow.scheduling.runner import attempt
 
 ESTIMATED_SECONDS, CLIP_SECONDS = 60, 6
 LOWEST_DB, HIGHEST_DB = -20, 60
@@ -29,11 +28,8 @@ class Clip(NamedTuple):
     sound: str
 
 
-def estimate_snrs(groups: Sequence[Sequence[Recording]]) -> list[list[float | None] | Exception]:
-    def each_of(group: Sequence[Recording]) -> list[float | None]:
-        return [estimated_snr(_beginning(each, ESTIMATED_SECONDS), each.sr) for each in group]
-
-    return [attempt(each_of, group) for group in groups]
+def snr_of(recording: Recording) -> float | None:
+    return estimated_snr(_beginning(recording, ESTIMATED_SECONDS), recording.sr)
 
 
 def estimated_snr(samples: Array, sr: int) -> float | None:

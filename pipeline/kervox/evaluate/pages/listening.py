@@ -1,7 +1,7 @@
 """A run's estimated SNRs, and the examples that its report shows."""
 
 from collections.abc import Sequence
-from pathlib import Path
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -9,9 +9,12 @@ import numpy as np
 from kervox.corpus.records import Recording
 from kervox.errors import UsageError
 from kervox.evaluate.pages import clips
+from kervox.flow.fingerprints import fingerprint
 from kervox.flow.intake.catalogue import Catalogue
-from kervox.flow.outputs.workspace import fingerprint
-from kervox.flow.scheduling.runner import Runner, Task, for_each
+from kervox.flow.scheduling.outcomes import process
+from kervox.flow.scheduling.runner import Runner
+from kervox.flow.scheduling.tasks import attempt_each
+from kervox.storage.locations import Location
 
 _MOST_FILES, _FILES_PER_TASK = 2000, 50
 _EXAMPLES = 3
@@ -22,8 +25,19 @@ class _Example(NamedTuple):
     sides: list[tuple[str, float, clips.Clip]]
 
 
+class _Group(NamedTuple):
+    """A file's recordings, before and after."""
+
+    name: str
+    recordings: list[Recording]
+
+    @property
+    def seconds(self) -> float:
+        return 0.0
+
+
 def listen(
-    rows: Sequence[dict[str, str]], output: Path, source: Path | None, runner: Runner
+    rows: Sequence[dict[str, str]], output: Location, source: Location | None, runner: Runner
 ) -> dict[str, Any]:
     """Return the template's values, from the manifest's rows of finished files."""
     sample = sorted(rows, key=lambda row: fingerprint(row["path"]))[:_MOST_FILES]
@@ -69,7 +83,7 @@ def listen(
 
 
 def _recordings(
-    root: Path | None, names: Sequence[str], runner: Runner, small: bool
+    root: Location | None, names: Sequence[str], runner: Runner, small: bool
 ) -> dict[str, Recording]:
     if root is None:
         return {}
@@ -84,15 +98,12 @@ def _recordings(
 def _estimate(
     groups: dict[str, list[Recording]], runner: Runner, small: bool
 ) -> dict[str, list[float]]:
-    snrs, names = {}, list(groups)
+    work = [_Group(*pair) for pair in groups.items()]
+    packs = (work[i : i + _FILES_PER_TASK] for i in range(0, len(work), _FILES_PER_TASK))
+    runner.progress.begin("Estimating SNRs", files=len(work))
+    outcomes = process(runner, "estimate-snr", partial(attempt_each, _snrs), packs, small=small)
+    return {group.name: snrs for group, snrs in outcomes.done if None not in snrs}
 
-    def task_for(pack: list[str]) -> Task:
-        return Task("estimate-snr", clips.estimate_snrs, [groups[name] for name in pack])
 
-    def collect(name: str, result: Any) -> None:
-        if isinstance(result, list) and None not in result:
-            snrs[name] = result
-
-    packs = (names[i : i + _FILES_PER_TASK] for i in range(0, len(names), _FILES_PER_TASK))
-    runner.run((for_each(task_for, pack, collect) for pack in packs), small=small)
-    return snrs
+def _snrs(group: _Group) -> list[float | None]:
+    return [clips.snr_of(recording) for recording in group.recordings]

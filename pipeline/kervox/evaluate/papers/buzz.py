@@ -17,8 +17,9 @@ from kervox.dsp.stft import Stft
 from kervox.evaluate.measures import si_sdr
 from kervox.evaluate.papers.findings import Table
 from kervox.flow.enhance_branch.in_memory import enhance_array
-from kervox.flow.outputs.workspace import seeded
-from kervox.flow.scheduling.runner import Runner, Task
+from kervox.flow.fingerprints import seeded
+from kervox.flow.scheduling.runner import Runner
+from kervox.flow.scheduling.tasks import Task
 from kervox.kernels.rules import PREIMAGES
 
 _EXCERPTS, _SECONDS, _SNR = 3, 3, 10

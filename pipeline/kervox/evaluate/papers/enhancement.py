@@ -1,6 +1,5 @@
 """Leitner and Pernkopf's Figure 4: the denoisers in white noise."""
 
-from pathlib import Path
 from typing import Any
 
 from matplotlib.figure import Figure
@@ -15,6 +14,7 @@ from kervox.evaluate.scoring import score_corpus
 from kervox.flow.enhance_branch.enhancement import enhance
 from kervox.flow.intake.catalogue import Catalogue
 from kervox.flow.scheduling.runner import Runner
+from kervox.storage.locations import Location
 
 SNRS = (5, 10, 15)
 SYSTEMS: dict[str, dict[str, Any]] = {
@@ -30,7 +30,7 @@ _MEASURES = {
 }  # fmt: skip
 
 
-def experiment(corpus: Catalogue, work: Path, seed: int, runner: Runner) -> Findings:
+def experiment(corpus: Catalogue, work: Location, seed: int, runner: Runner) -> Findings:
     shared = runner.options_for_commands()
     mixed = mix(
         corpus.root, work / "noisy", noise="white", snr=SNRS, level="whole", seed=seed, **shared

@@ -12,8 +12,9 @@ from kervox.dsp.spans import split
 from kervox.evaluate.intervals import Mean
 from kervox.evaluate.papers.findings import Findings, Table
 from kervox.evaluate.papers.toy_data import METHODS, TOY_SETS
-from kervox.flow.outputs.workspace import seeded
-from kervox.flow.scheduling.runner import Runner, Task
+from kervox.flow.fingerprints import seeded
+from kervox.flow.scheduling.runner import Runner
+from kervox.flow.scheduling.tasks import Task
 from kervox.kernels.gaussian import as_real
 from kervox.kernels.kernel_pca import KernelPCA
 

@@ -1,6 +1,5 @@
 """Kim, Yang and Yu's Table 1 and Figures 2 and 3: speaker identification in noise."""
 
-import os
 from collections import defaultdict
 from collections.abc import Sequence
 from pathlib import Path
@@ -15,11 +14,12 @@ from kervox.errors import UsageError
 from kervox.evaluate.mix_noises import Noise
 from kervox.evaluate.mixing import condition_folder, mix
 from kervox.evaluate.papers.findings import Findings, Table
+from kervox.flow.fingerprints import seeded
 from kervox.flow.intake.catalogue import Catalogue
-from kervox.flow.outputs.workspace import seeded
 from kervox.flow.scheduling.runner import Runner
 from kervox.flow.speaker_branch.identification import identify
 from kervox.flow.speaker_branch.training import train
+from kervox.storage.locations import Location, PathLike
 
 SNRS = (15, 20)
 SYSTEMS: dict[str, dict[str, Any]] = {
@@ -83,8 +83,8 @@ def split_corpus(corpus: Catalogue, seed: int) -> tuple[str, list[Source], list[
 
 def experiment(
     corpus: Catalogue,
-    noises: Sequence[str | os.PathLike[str]],
-    work: Path,
+    noises: Sequence[PathLike],
+    work: Location,
     seed: int,
     runner: Runner,
 ) -> Findings:
@@ -128,9 +128,9 @@ def experiment(
     return Findings({"table-1": table}, figures, sorted(failures))
 
 
-def _link(sources: Sequence[Source], folder: Path) -> None:
+def _link(sources: Sequence[Source], folder: Location) -> None:
     for source in sources:
-        path = folder / source.speaker / source.name
+        path = Path(str(folder), source.speaker, source.name)
         path.parent.mkdir(parents=True, exist_ok=True)
         path.symlink_to(source.path)
 

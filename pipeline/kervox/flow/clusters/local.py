@@ -4,16 +4,16 @@ import logging
 import os
 import sys
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from types import ModuleType
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from distributed import Client
 
-_LOOPBACK = "127.0.0.1"
-_DASHBOARD_PORT = 8787
+LOOPBACK = "127.0.0.1"
+DASHBOARD_ADDRESS = f"{LOOPBACK}:8787"
 
 _WORKER_ENVIRONMENT = {
     "OMP_NUM_THREADS": "1",
@@ -25,9 +25,31 @@ _WORKER_ENVIRONMENT = {
 }
 
 
+# Dask's watchers wake every 10 to 20 ms by default, and take the GIL from the task each time.
+_DASK_DEFAULTS = {
+    "distributed.admin.tick.interval": "500ms",
+    "distributed.admin.low-level-log-length": 10,
+    "distributed.admin.system-monitor.gil.enabled": False,
+    "distributed.worker.profile.interval": "100ms",
+    "distributed.worker.memory.monitor-interval": "500ms",
+    "distributed.scheduler.allowed-failures": 1,
+}
+
+
+def default_workers() -> int:
+    from dask.system import CPU_COUNT
+
+    return int(CPU_COUNT)
+
+
 @contextmanager
-def local_cluster(workers: int) -> Iterator["Client"]:
-    """Start a cluster with a dashboard, and yield a client that is not made Dask's default."""
+def local_cluster(
+    workers: int, options: Mapping[str, Any] = {}, config: Mapping[str, Any] = {}
+) -> Iterator["Client"]:
+    """Start a cluster with a dashboard, and yield a client that is not made Dask's default.
+
+    `options` go to `LocalCluster`, and `config` to Dask.
+    """
     with ExitStack() as stack:
         stack.enter_context(_process_state_for_workers())
         start_method = _begin_loading_workers()
@@ -35,23 +57,30 @@ def local_cluster(workers: int) -> Iterator["Client"]:
         import dask
         from distributed import Client, LocalCluster
 
-        config = {
+        from kervox.flow.clusters.dashboard import DaskPagesOnDemand
+
+        processes = {
             "distributed.worker.multiprocessing-method": start_method,
             "distributed.nanny.pre-spawn-environ": _WORKER_ENVIRONMENT,
         }
-        stack.enter_context(dask.config.set(config))
+        stack.enter_context(dask.config.set({**_DASK_DEFAULTS, **processes, **config}))
+        defaults: dict[str, Any] = {
+            "n_workers": workers,
+            "threads_per_worker": 1,
+            "protocol": "tls" if options.get("security") else "tcp",
+            "host": None if "interface" in options else LOOPBACK,
+            "dashboard_address": DASHBOARD_ADDRESS,
+            "scheduler_kwargs": {"dashboard": False},
+            "silence_logs": logging.CRITICAL,
+        }
+        if options.get("processes", True):
+            # The process that they are forked from may be older than the caller's credentials.
+            defaults["env"] = dict(os.environ)
         with warnings.catch_warnings():
             warnings.filterwarnings("ignore", r"Port \d+ is already in use")
-            cluster = LocalCluster(
-                n_workers=workers,
-                threads_per_worker=1,
-                protocol="tcp",
-                host=_LOOPBACK,
-                dashboard_address=f"{_LOOPBACK}:{_DASHBOARD_PORT}",
-                worker_dashboard_address=None,
-                silence_logs=logging.CRITICAL,
-            )
-        stack.enter_context(cluster)
+            cluster = stack.enter_context(LocalCluster(**{**defaults, **options}))
+        if "scheduler_kwargs" not in options:
+            DaskPagesOnDemand(cluster.scheduler)
         yield stack.enter_context(Client(cluster, set_as_default=False))
 
 
@@ -62,7 +91,8 @@ def _begin_loading_workers() -> str:
     from multiprocessing import forkserver
 
     in_use = [name for name in list(sys.modules) if name.startswith("kervox.flow.")]
-    forkserver.set_forkserver_preload(["kervox.flow.clusters.worker_preload", *in_use])
+    in_use = [name for name in in_use if not name.startswith(f"{__package__}.")]
+    forkserver.set_forkserver_preload([f"{__package__}.worker_preload", *in_use])
     forkserver.ensure_running()
     return "forkserver"
 

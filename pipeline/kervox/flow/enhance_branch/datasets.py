@@ -1,10 +1,7 @@
 """The store as lazy xarray data: open it, enhance a group, and turn frames back into audio."""
 
-import os
 from bisect import bisect_right
-from dataclasses import replace
 from functools import partial
-from pathlib import Path
 from typing import Any, TypeVar
 
 import dask.array
@@ -22,6 +19,8 @@ from kervox.dsp.spans import excerpt, intersect, widen
 from kervox.dsp.stft import Stft
 from kervox.errors import UsageError
 from kervox.flow.enhance_branch.blocks import enhance_span
+from kervox.storage.locations import PathLike, locate
+from kervox.storage.zarr_stores import for_zarr
 
 Data = TypeVar("Data", xarray.Dataset, xarray.DataTree)
 
@@ -30,13 +29,13 @@ _UNROUNDED = AudioFormat("WAV", "FLOAT")
 _ROUND_TRIP_FRAMES = 4
 
 
-def open_store(store: str | os.PathLike[str], **options: Any) -> xarray.DataTree:
+def open_store(store: PathLike, **options: Any) -> xarray.DataTree:
     """Open a store lazily, as a tree with one group per sample rate, such as `tree["16000"]`.
 
     The frames stay on disk, and the index is loaded. `options` go to `xarray.open_datatree`.
     """
-    open_root(Path(store))
-    tree = xarray.open_datatree(Path(store), **{"engine": "zarr", "chunks": {}, **options})
+    open_root(path := locate(store))
+    tree = xarray.open_datatree(for_zarr(path), **{"engine": "zarr", "chunks": {}, **options})
     for group in tree.children.values():
         for name in INDEX_COLUMNS:
             group[name].load()
@@ -62,7 +61,7 @@ def _enhance_group(group: xarray.Dataset, denoiser: Denoiser) -> xarray.Dataset:
     frames = dask.array.asarray(group["stft"].transpose("time", "frequency").data).rechunk({1: -1})
     # Each channel is a recording of its own here.
     channels = [
-        replace(recording, channels=1, offset=place.start)
+        recording._replace(channels=1, offset=place.start)
         for recording in recordings
         for place in channel_frames(recording)
     ]
@@ -91,7 +90,7 @@ def waveform(dataset: xarray.Dataset | xarray.DataTree, path: str) -> Array:
         for recording in _recordings(group.to_dataset()):
             if recording.source.name == path:
                 frames = group["stft"].transpose("time", "frequency").data
-                signal = open_stored(replace(recording, format=_UNROUNDED), frames)
+                signal = open_stored(recording._replace(format=_UNROUNDED), frames)
                 return signal.samples(range(recording.length))
     raise UsageError(f"there is no recording named {path!r}")
 
@@ -120,7 +119,7 @@ def _enhance_chunk(
     for channel in channels:
         shared = intersect(channel_frames(channel)[0], span)
         own = range(shared.start - channel.offset, shared.stop - channel.offset)
-        signal = open_stored(replace(channel, offset=channel.offset - origin), context)
+        signal = open_stored(channel._replace(offset=channel.offset - origin), context)
         parts.append(_enhanced_frames(signal, denoiser, own))
     return np.concatenate(parts)
 

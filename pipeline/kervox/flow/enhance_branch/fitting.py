@@ -1,10 +1,8 @@
 """`fit_denoiser`: workers make mixtures and return sums, and the client updates the model."""
 
 import math
-import os
 from dataclasses import dataclass
 from numbers import Real
-from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
@@ -16,13 +14,14 @@ from kervox.denoisers.learned.optimiser import descend, rate_at
 from kervox.dsp.spans import split
 from kervox.errors import KervoxError, UsageError
 from kervox.flow.enhance_branch.mixtures import BATCH_SECONDS, Mixtures
+from kervox.flow.fingerprints import check_seed, fingerprint, seeded
 from kervox.flow.intake.catalogue import Catalogue
 from kervox.flow.intake.pools import decode_pool
 from kervox.flow.outputs.results import log_failures
-from kervox.flow.outputs.workspace import Workspace, check_seed, fingerprint, seeded
+from kervox.flow.outputs.workspace import Workspace
 from kervox.flow.scheduling.blas import one_blas_thread
-from kervox.flow.scheduling.progress import Progress
 from kervox.flow.scheduling.runner import Runner
+from kervox.storage.locations import Location, PathLike, locate
 
 if TYPE_CHECKING:
     from distributed import Client
@@ -69,14 +68,15 @@ class FittingResult:
 
 
 def fit_denoiser(
-    speech: str | os.PathLike[str],
-    noise: str | os.PathLike[str],
-    model: str | os.PathLike[str],
+    speech: PathLike,
+    noise: PathLike,
+    model: PathLike,
     *,
     hours: float | None = None,
     from_scratch: bool = False,
     seed: int = 0,
     workers: int | None = None,
+    cluster: PathLike | None = None,
     client: "Client | None" = None,
     overwrite: bool = False,
     progress: bool = False,
@@ -98,18 +98,18 @@ def fit_denoiser(
 
     The other options are `enhance`'s.
     """
-    course, path = _FROM_SCRATCH if from_scratch else _FROM_SHIPPED, Path(model)
+    course, path = _FROM_SCRATCH if from_scratch else _FROM_SHIPPED, locate(model)
     if hours is not None:
         if not (isinstance(hours, Real) and 0 < hours <= MAX_HOURS):
             raise UsageError(f"hours must be above 0 and at most {MAX_HOURS:,}, not {hours!r}")
         course = course._replace(hours=float(hours))
     seed = check_seed(seed)
-    runner = Runner(client, workers, Progress(progress))
-    catalogues = [Catalogue.of(Path(corpus)) for corpus in (speech, noise)]
+    runner = Runner(workers, cluster, client, progress)
+    catalogues = [Catalogue.of(corpus) for corpus in (speech, noise)]
     workspace = Workspace.beside(path.resolve())
     recipe = fingerprint([each.listing.sources for each in catalogues], course, seed)
 
-    with workspace.held(path), runner, one_blas_thread():
+    with runner.writing(workspace, path), one_blas_thread():
         if path.exists():
             model_file.read_arrays(path)
             if not overwrite:
@@ -117,7 +117,7 @@ def fit_denoiser(
         seconds = 3600 * min(max(course.hours, 1), _MOST_DECODED_HOURS)
         # Short noises count for more than their length, as they add more variety per second.
         pools = [
-            decode_pool(catalogue, workspace.new_folder(), SR, seconds, length_power, runner)
+            decode_pool(catalogue, workspace, SR, seconds, length_power, runner)
             for catalogue, length_power in zip(catalogues, (1, 0.75), strict=True)
         ]
         mixtures = Mixtures(pools[0], pools[1], course.variety, seed, runner, workspace)
@@ -128,7 +128,7 @@ def fit_denoiser(
         else:
             start = model_file.load(model_file.SHIPPED).model
 
-        runner.progress.begin(course.batches * BATCH_SECONDS, "Fitting")
+        runner.progress.begin("Fitting", seconds=course.batches * BATCH_SECONDS)
         fitted = _descend(start, mixtures, course, workspace, workspace.parts / recipe)
         fitted |= _fit_preimage(fitted, mixtures, course.preimage_batches)
         before, after = (
@@ -145,7 +145,7 @@ def fit_denoiser(
 
 
 def _descend(
-    start: Model, mixtures: Mixtures, course: _Course, workspace: Workspace, checkpoint: Path
+    start: Model, mixtures: Mixtures, course: _Course, workspace: Workspace, checkpoint: Location
 ) -> Model:
     """Fit the stages. The checkpoint holds the model, the optimiser's memory and the step."""
     model, memory, done = dict(start), Model(), 0
@@ -153,7 +153,7 @@ def _descend(
         memory = model_file.read_arrays(checkpoint)
         model, done = {name: memory.pop(name) for name in start}, int(memory.pop("steps"))
         saved_seconds = done * course.batches_per_step * BATCH_SECONDS
-        mixtures.runner.progress.revise(expected=saved_seconds, actual=0)
+        mixtures.runner.progress.skip(saved_seconds)
     for step in range(done, course.steps):
         numbers = range(step * course.batches_per_step, (step + 1) * course.batches_per_step)
         parts = mixtures.each("gradients", fitting.gradient, numbers, model)

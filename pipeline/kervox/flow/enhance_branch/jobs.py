@@ -1,68 +1,75 @@
 """Turning orders into jobs: short files are packed into tasks, and long ones cut into several."""
 
-import shutil
-from collections.abc import Callable, Iterator, Sequence
-from typing import Any, TypeAlias
+from collections.abc import Iterator, Sequence
+from functools import partial
 
-from kervox.corpus.reading import decode_to
 from kervox.corpus.records import Access
 from kervox.flow.enhance_branch import tasks
-from kervox.flow.enhance_branch.tasks import Order, Plan
-from kervox.flow.scheduling.runner import Job, Runner, Task, for_each
-from kervox.flow.scheduling.sizing import Budget, plan_blocks, task_samples, work_in
-
-# Receives each order with its journal entry, or with the exception that stopped it.
-Collect: TypeAlias = Callable[[Order, Any], None]
+from kervox.flow.enhance_branch.tasks import Plan
+from kervox.flow.intake.decoding import decoded_copy
+from kervox.flow.outputs.publishing import Order
+from kervox.flow.scheduling.outcomes import Outcomes
+from kervox.flow.scheduling.runner import Runner
+from kervox.flow.scheduling.sizing import (
+    MAX_SAMPLES_AT_ONCE,
+    Budget,
+    plan_blocks,
+    task_samples,
+    work_in,
+)
+from kervox.flow.scheduling.tasks import Job, Task
+from kervox.storage.locations import children, remove_tree
 
 _BRIEF_CPU_SECONDS = 3.0
 
 
-def run_orders(plan: Plan, orders: Sequence[Order], runner: Runner, collect: Collect) -> None:
+def run_orders(plan: Plan, orders: Sequence[Order], runner: Runner) -> Outcomes[Order]:
+    """Make the files. Each one's result is its journal entry."""
+    outcomes = Outcomes[Order](runner.progress)
+    if not orders:
+        return outcomes
     total, largest = sum(map(_size, orders)), task_samples(plan.denoiser)
     # Starting a cluster would take longer than one short file, and much of one worker's brief job.
-    small = len(orders) <= 1 and total <= largest
+    small = len(orders) == 1 and total <= largest
     small |= runner.is_solo and total * plan.denoiser.cost <= 1e6 * _BRIEF_CPU_SECONDS
     budget = Budget(total, 1 if small else runner.threads, largest)
-    runner.progress.begin(sum(order.recording.seconds for order in orders))
-    runner.run(_jobs(plan, orders, budget, runner, collect), small=small)
+
+    def jobs() -> Iterator[Job]:
+        # Long files go first, so that short ones fill the other workers while they are reduced.
+        longest_whole = min(max(budget.samples, largest // 8), MAX_SAMPLES_AT_ONCE)
+        for order in orders:
+            if _size(order) > longest_whole:
+                yield _long_file_job(plan, order, budget, runner, outcomes)
+        short = (order for order in orders if _size(order) <= longest_whole)
+        for pack in budget.pack(short, _size):
+            yield outcomes.of_pack("enhance-files", partial(tasks.enhance_files, plan), pack)
+
+    branches = ["Enhancing"] if plan.cache is None else ["Enhancing", "Speakers: features"]
+    runner.progress.begin(*branches, seconds=sum(o.seconds for o in orders), files=len(orders))
+    runner.run(jobs(), small=small)
+    return outcomes
 
 
 def _size(order: Order) -> int:
     return work_in(order.recording)
 
 
-def _jobs(
-    plan: Plan, orders: Sequence[Order], budget: Budget, runner: Runner, collect: Collect
-) -> Iterator[Job]:
-    def task_for(pack: list[Order]) -> Task:
-        seconds = sum(order.recording.seconds for order in pack)
-        return Task("enhance-files", tasks.enhance_files, plan, pack, seconds=seconds)
-
-    # Long files go first, so that short ones fill the other workers while they are reduced.
-    longest_whole = max(budget.samples, budget.largest // 8)
-    for order in orders:
-        if _size(order) > longest_whole:
-            yield _long_file_job(plan, order, budget, runner, collect)
-    short = (order for order in orders if _size(order) <= longest_whole)
-    for pack in budget.pack(short, _size):
-        yield for_each(task_for, pack, collect)
-
-
 def _long_file_job(
-    plan: Plan, order: Order, budget: Budget, runner: Runner, collect: Collect
+    plan: Plan, order: Order, budget: Budget, runner: Runner, outcomes: Outcomes[Order]
 ) -> Job:
-    recording, folder = order.recording, tasks.parts_folder(plan, order)
-    expected = recording.seconds
+    recording, folder, expected = order.recording, tasks.parts_folder(plan, order), order.seconds
     if recording.access is Access.STREAM:
-        (recording,) = yield [Task("decode", decode_to, recording, folder / "decoded")]
+        (recording,) = yield [
+            Task("decode", decoded_copy, plan.workspace, recording, folder / "decoded")
+        ]
         if isinstance(recording, BaseException):
-            collect(order, recording)
+            outcomes.add(order, recording)
             return
         order = order._replace(recording=recording)
 
-    stft = plan.denoiser.stft(recording.sr)
+    stft, saved = plan.denoiser.stft(recording.sr), {path.name for path in children(folder)}
     blocks = plan_blocks(recording, plan.denoiser, plan.block_seconds)
-    missing = [block for block in blocks if not tasks.part_path(plan, order, block).exists()]
+    missing = [block for block in blocks if tasks.part_name(block) not in saved]
     work = [
         Task(
             "denoise-blocks",
@@ -72,9 +79,9 @@ def _long_file_job(
         )
         for pack in budget.pack(missing, lambda b: len(b) * stft.hop_length * recording.channels)
     ]
-    runner.progress.revise(expected=expected, actual=sum(task.seconds for task in work))
+    runner.progress.skip(expected - sum(task.seconds for task in work))
     if plan.cache is not None:
-        work.insert(0, Task("mel-power", plan.cache.add, [recording]))
+        work.insert(0, Task("mel-power", plan.cache.add_once, recording))
     results = yield work
 
     errors = [result for result in results if isinstance(result, BaseException)]
@@ -82,5 +89,5 @@ def _long_file_job(
         yield [Task("overlap-add", tasks.reduce_blocks, plan, order, blocks)]
     )
     if not isinstance(outcome, OSError):  # After a full disk, the saved blocks are still good.
-        shutil.rmtree(folder, ignore_errors=True)
-    collect(order, outcome)
+        remove_tree(folder)
+    outcomes.add(order, outcome)

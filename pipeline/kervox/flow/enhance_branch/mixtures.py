@@ -3,15 +3,17 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any, NamedTuple
 
 from kervox.denoisers.learned import fitting, model_file
 from kervox.denoisers.learned.layout import SR, Model
 from kervox.denoisers.learned.mixtures import LENGTH, LONGEST_EXCERPT, Mixer
+from kervox.flow.fingerprints import seeded
 from kervox.flow.intake.pools import Excerpt, Pool
-from kervox.flow.outputs.workspace import Workspace, seeded
-from kervox.flow.scheduling.runner import Runner, Task
+from kervox.flow.outputs.workspace import Workspace
+from kervox.flow.scheduling.runner import Runner
+from kervox.flow.scheduling.tasks import Task
+from kervox.storage.locations import Location
 
 _BATCH_CLIPS = 8
 BATCH_SECONDS = _BATCH_CLIPS * LENGTH / SR
@@ -69,7 +71,7 @@ class Mixtures:
 
 
 def _work_on(
-    draws: list[_Draw], work: Callable[..., Any], path: Path, given: tuple[Any, ...]
+    draws: list[_Draw], work: Callable[..., Any], path: Location, given: tuple[Any, ...]
 ) -> list[Any]:
     model = model_file.read_arrays(path)
     return [work(draw.batch(), model, *given) for draw in draws]

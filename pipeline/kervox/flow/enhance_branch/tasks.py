@@ -1,24 +1,23 @@
 """What workers do for `enhance`. They read and write the audio themselves."""
 
-import os
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from kervox.arrays import Array
-from kervox.corpus.formats import AudioFormat
-from kervox.corpus.records import Recording, Source
+from kervox.corpus.records import Source
 from kervox.corpus.signals import load_signal, open_signal
-from kervox.corpus.writing import write_audio
 from kervox.denoisers import Denoiser
 from kervox.flow.enhance_branch.blocks import enhance_signal, noise_of_block, reassemble
-from kervox.flow.outputs.journal import Entry, record
-from kervox.flow.outputs.workspace import Workspace, fingerprint
-from kervox.flow.scheduling.runner import attempt
+from kervox.flow.fingerprints import fingerprint, source_fingerprint
+from kervox.flow.outputs.journal import Entry
+from kervox.flow.outputs.publishing import Draft, Order, publish, write_draft
+from kervox.flow.outputs.workspace import Workspace
+from kervox.flow.scheduling.tasks import attempt, attempt_each
+from kervox.storage.locations import Location
 
 if TYPE_CHECKING:
     from kervox.flow.speaker_branch.cache import Cache
@@ -30,7 +29,7 @@ class Plan:
 
     denoiser: Denoiser
     block_seconds: float | None
-    output: Path
+    output: Location
     workspace: Workspace
     cache: "Cache | None" = None
 
@@ -40,33 +39,24 @@ class Plan:
 
     def recipe_for(self, source: Source) -> str:
         """Return a fingerprint of all that an output depends on."""
-        return fingerprint(source.path, source.name, source.size, source.mtime_ns, self._settings)
-
-
-class Order(NamedTuple):
-    """One file to make. `name` is below the output folder."""
-
-    recording: Recording
-    name: str
-    format: AudioFormat
-    recipe: str
+        return source_fingerprint(source, self._settings)
 
 
 def enhance_files(plan: Plan, orders: Sequence[Order]) -> list[Entry | Exception]:
     """Make short files whole, and return each one's entry or error."""
-    drafts = [plan.workspace.new_draft() for _ in orders]
     features = None if plan.cache is None else plan.cache.writer()
 
-    def make(order: Order, draft: Path) -> Entry:
+    def make(order: Order) -> Draft:
         signal = load_signal(order.recording)
         if features is not None:  # The speaker branch reports what it finds missing.
             attempt(features.add, order.recording, signal)
-        return write_draft(draft, order, enhance_signal(signal, plan.denoiser, plan.block_seconds))
+        samples = enhance_signal(signal, plan.denoiser, plan.block_seconds)
+        return write_draft(plan.workspace, order, samples)
 
-    results = [attempt(make, order, draft) for order, draft in zip(orders, drafts, strict=True)]
+    drafts = attempt_each(make, orders)
     if features is not None:
         attempt(features.close)
-    return publish(plan.workspace, plan.output, drafts, results)
+    return publish(plan.workspace, plan.output, drafts)
 
 
 def denoise_blocks(plan: Plan, order: Order, blocks: Sequence[range]) -> None:
@@ -74,50 +64,25 @@ def denoise_blocks(plan: Plan, order: Order, blocks: Sequence[range]) -> None:
     signal = open_signal(order.recording)
     for block in blocks:
         noise = noise_of_block(signal, plan.denoiser, block)
-        plan.workspace.write_whole(part_path(plan, order, block), noise.data)
+        plan.workspace.write_whole(parts_folder(plan, order) / part_name(block), noise.data)
 
 
 def reduce_blocks(plan: Plan, order: Order, blocks: Sequence[range]) -> Entry | Exception:
     """Overlap-add the saved blocks of a long file into its output."""
-    signal, draft = open_signal(order.recording), plan.workspace.new_draft()
-    noise = (
-        np.fromfile(part_path(plan, order, block), np.float32).reshape(
-            signal.channels, len(plan.denoiser.stft(signal.sr).samples_under(block))
-        )
-        for block in blocks
-    )
-    entry = write_draft(draft, order, reassemble(signal, plan.denoiser, noise))
-    return publish(plan.workspace, plan.output, [draft], [entry])[0]
+    signal, folder = open_signal(order.recording), parts_folder(plan, order)
+
+    def noise_of(block: range) -> Array:
+        length = len(plan.denoiser.stft(signal.sr).samples_under(block))
+        saved = np.frombuffer((folder / part_name(block)).read_bytes(), np.float32)
+        return saved.reshape(signal.channels, length).copy()
+
+    samples = reassemble(signal, plan.denoiser, map(noise_of, blocks))
+    return publish(plan.workspace, plan.output, [write_draft(plan.workspace, order, samples)])[0]
 
 
-def parts_folder(plan: Plan, order: Order) -> Path:
+def parts_folder(plan: Plan, order: Order) -> Location:
     return plan.workspace.parts / order.recipe
 
 
-def part_path(plan: Plan, order: Order, block: range) -> Path:
-    return parts_folder(plan, order) / f"{block.start}-{block.stop}"
-
-
-def write_draft(draft: Path, order: Order, samples: Iterable[Array]) -> Entry:
-    sr, channels = order.recording.sr, order.recording.channels
-    try:
-        written = write_audio(draft, samples, order.format, sr, channels)
-    except BaseException:
-        draft.unlink(missing_ok=True)  # On a full disk, smaller files may still fit.
-        raise
-    return Entry.of(draft, order.name, order.recipe, sr, channels, *written)
-
-
-def publish(
-    workspace: Workspace, output: Path, drafts: Sequence[Path], results: list[Entry | Exception]
-) -> list[Entry | Exception]:
-    record(workspace, [result for result in results if isinstance(result, Entry)])
-    for position, (draft, result) in enumerate(zip(drafts, results, strict=True)):
-        if isinstance(result, Entry):
-            path = output / result.name
-            try:
-                path.parent.mkdir(parents=True, exist_ok=True)
-                os.replace(draft, path)
-            except OSError as error:
-                results[position] = error.with_traceback(None)
-    return results
+def part_name(block: range) -> str:
+    return f"{block.start}-{block.stop}"

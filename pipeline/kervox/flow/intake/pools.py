@@ -1,9 +1,8 @@
 """Speech or noise to draw excerpts from, decoded once so that draws are cheap."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
-from pathlib import Path
-from typing import Any, NamedTuple
+from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 import soxr
@@ -12,25 +11,29 @@ from kervox.arrays import Array
 from kervox.corpus.records import Failure, Recording, Source
 from kervox.corpus.signals import stream_samples
 from kervox.errors import KervoxError, RecordingError
+from kervox.flow.fingerprints import fingerprint
 from kervox.flow.intake.catalogue import Catalogue
-from kervox.flow.outputs.workspace import fingerprint
-from kervox.flow.scheduling.runner import Runner, Task, attempt
-from kervox.flow.scheduling.sizing import packed_jobs
+from kervox.flow.outputs.workspace import Workspace
+from kervox.flow.scheduling.outcomes import process
+from kervox.flow.scheduling.runner import Runner
+from kervox.flow.scheduling.sizing import packs_of, work_in
+from kervox.flow.scheduling.tasks import attempt_each
+from kervox.storage.locations import Location, read_range
 
 _SHORTEST_SECONDS = 0.25
 
 
 class Excerpt(NamedTuple):
-    path: Path
+    path: Location
     start: int
 
     def read(self, most: int) -> Array:
-        return np.fromfile(self.path, np.float32, most, offset=4 * self.start)
+        return np.frombuffer(read_range(self.path, 4 * self.start, 4 * most), np.float32).copy()
 
     def looped(self, length: int) -> Array:
         """Return `length` samples, going round from the recording's end to its beginning."""
         first = self.read(length)
-        rest = np.fromfile(self.path, np.float32, min(self.start, length - len(first)))
+        rest = Excerpt(self.path, 0).read(min(self.start, length - len(first)))
         return np.resize(np.concatenate([first, rest]), length)
 
 
@@ -39,7 +42,7 @@ class Pool:
     """Decoded recordings. `odds` is the running total of their chances of being drawn."""
 
     sources: list[Source]
-    paths: list[Path]
+    paths: list[Location]
     lengths: Array
     odds: Array
     failures: list[Failure]
@@ -58,7 +61,7 @@ class Pool:
 
 def decode_pool(
     catalogue: Catalogue,
-    folder: Path,
+    workspace: Workspace,
     sr: int,
     most_seconds: float,
     length_power: float,
@@ -73,46 +76,37 @@ def decode_pool(
     recordings.sort(key=lambda recording: fingerprint(recording.source.name))
     ends = np.cumsum([recording.seconds for recording in recordings])
     recordings = recordings[: np.searchsorted(ends, most_seconds) + 1]
-    decoded: dict[Path, tuple[Source, int]] = {}
-
-    def task_for(pack: list[Recording]) -> Task:
-        return Task("decode", _decode_all, pack, folder, sr, seconds=sum(r.seconds for r in pack))
-
-    def collect(recording: Recording, result: Any) -> None:
-        if isinstance(result, BaseException):
-            failures.append(Failure.of(recording.source.name, result))
-        else:
-            decoded[_path(recording, folder)] = recording.source, result
-
-    runner.progress.begin(sum(recording.seconds for recording in recordings), "Decoding")
-    runner.run(packed_jobs(recordings, runner.threads, task_for, collect))
-    failures = catalogue.located(failures)
+    folder = workspace.new_folder()
+    runner.progress.begin(
+        "Decoding", seconds=sum(r.seconds for r in recordings), files=len(recordings)
+    )
+    work = partial(attempt_each, partial(_decode, workspace, folder, sr))
+    outcomes = process(runner, "decode", work, packs_of(recordings, work_in, runner))
+    decoded = {_path(each, folder): (each.source, length) for each, length in outcomes.done}
+    failures = catalogue.located(failures + outcomes.failures)
     if not decoded:
         name, cause = failures[0]
         raise KervoxError(f"{catalogue.root}: none of its recordings can be used; {name}: {cause}")
-    paths = sorted(decoded)
+    paths = sorted(decoded, key=str)
     sources, sizes = [decoded[p][0] for p in paths], np.array([decoded[p][1] for p in paths])
     return Pool(sources, paths, sizes, np.cumsum(sizes**length_power), failures)
 
 
-def _path(recording: Recording, folder: Path) -> Path:
-    return folder / fingerprint(recording.source.name)
+def _path(recording: Recording, folder: Location) -> Location:
+    return folder / fingerprint(recording.name)
 
 
-def _decode_all(recordings: Sequence[Recording], folder: Path, sr: int) -> list[int | Exception]:
-    return [attempt(_decode, recording, folder, sr) for recording in recordings]
-
-
-def _decode(recording: Recording, folder: Path, sr: int) -> int:
+def _decode(workspace: Workspace, folder: Location, sr: int, recording: Recording) -> int:
     """Write the channels' mean as float32 at the rate `sr`, and return its length."""
     resampler, heard = soxr.ResampleStream(recording.sr, sr, 1), False
-    with _path(recording, folder).open("wb") as file:
+    with (draft := workspace.new_file()).open("wb") as file:
         for block in stream_samples(recording):
             mono = block.mean(axis=0, dtype=np.float32)
             heard |= bool(np.ptp(mono))
             file.write(resampler.resample_chunk(mono))
         file.write(resampler.resample_chunk(np.zeros(0, np.float32), last=True))
         length = file.tell() // 4
+    workspace.put(draft, _path(recording, folder))
     if not heard:
         raise RecordingError("it is silent")
     if length < _SHORTEST_SECONDS * sr:

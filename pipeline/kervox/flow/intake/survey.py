@@ -1,41 +1,47 @@
 """Reading the headers of a corpus's files, on the workers."""
 
 from collections.abc import Callable, Sequence
+from functools import partial
 
-from kervox.corpus.reading import probe
 from kervox.corpus.records import Failure, Recording, Source
-from kervox.flow.scheduling.runner import Runner, Task, attempt, for_each
+from kervox.flow.scheduling.outcomes import process
+from kervox.flow.scheduling.runner import Runner
+from kervox.flow.scheduling.tasks import attempt, attempt_each
+from kervox.storage.locations import is_url
+from kervox.storage.remote import side_by_side
 
 _MOST_FILES_PER_TASK = 1000
 
 
 def survey(
-    sources: Sequence[Source],
-    runner: Runner,
-    examine: Callable[[Source], Recording] = probe,
-    *,
-    small: bool = False,
+    sources: Sequence[Source], runner: Runner, examine: Callable[[Source], Recording], small: bool
 ) -> tuple[list[Recording], list[Failure]]:
-    """Return the recordings that `examine` accepts, in order of name, and the other files."""
-    recordings, failures = list[Recording](), list[Failure]()
-
-    def collect(source: Source, result: Recording | BaseException) -> None:
-        if isinstance(result, Recording):
-            recordings.append(result)
-        else:
-            failures.append(Failure.of(source.name, result))
-
-    def task_for(batch: list[Source]) -> Task:
-        return Task("survey", _examine_all, examine, batch)
-
+    if not sources:
+        return [], []
     small = small or len(sources) <= (_MOST_FILES_PER_TASK if runner.is_solo else 1)
     size = min(_MOST_FILES_PER_TASK, 1 + len(sources) // (1 if small else 2 * runner.threads))
-    batches = (list(sources[start : start + size]) for start in range(0, len(sources), size))
-    runner.run((for_each(task_for, batch, collect) for batch in batches), small=small)
-    return sorted(recordings, key=lambda recording: recording.source.name), failures
+    packs = (list(sources[start : start + size]) for start in range(0, len(sources), size))
+    runner.progress.begin("Reading headers", files=len(sources))
+    outcomes = process(runner, "read-headers", partial(_examine_all, examine), packs, small=small)
+    outcomes.done.sort(key=lambda pair: pair[0].name)
+    # A worker returns copies. Sharing the originals halves the memory per file.
+    formats = {recording.format: recording.format for _, recording in outcomes.done}
+    recordings = [
+        Recording(
+            source,
+            source.path if r.path == source.path else r.path,
+            r.access,
+            formats[r.format],
+            *r[4:],
+        )
+        for source, r in outcomes.done
+    ]
+    return recordings, outcomes.failures
 
 
 def _examine_all(
     examine: Callable[[Source], Recording], sources: list[Source]
 ) -> list[Recording | Exception]:
-    return [attempt(examine, source) for source in sources]
+    if is_url(sources[0].path):
+        return side_by_side(partial(attempt, examine), sources)
+    return attempt_each(examine, sources)

@@ -10,14 +10,18 @@ import json
 import os
 import uuid
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
+from kervox.dsp.spans import split, within
 from kervox.errors import UsageError
 from kervox.flow.outputs.workspace import Workspace
+from kervox.storage.locations import Location, children, local_status, open_bytes
+from kervox.storage.remote import RemotePath, Status, side_by_side
 
 VERSION = 1
+_ENTRIES_PER_PIECE = 5000
 
 
 class Entry(NamedTuple):
@@ -40,55 +44,66 @@ class Entry(NamedTuple):
 
 
 def record(workspace: Workspace, entries: Sequence[Entry]) -> None:
-    """Add one immutable piece to the journal. Workers do this side by side."""
-    piece = {"version": VERSION, "entries": [entry._asdict() for entry in entries]}
-    path = workspace.journal / f"{uuid.uuid4().hex}.json"
-    workspace.write_whole(path, json.dumps(piece).encode())
+    """Add immutable pieces to the journal. Workers do this side by side."""
+    for span in split(range(len(entries)), _ENTRIES_PER_PIECE):
+        piece = {"version": VERSION, "entries": [e._asdict() for e in entries[within(span, 0)]]}
+        path = workspace.journal / f"{uuid.uuid4().hex}.json"
+        workspace.write_whole(path, json.dumps(piece).encode())
 
 
 class Journal:
     """The journal as it stood when a run began."""
 
-    def __init__(self, workspace: Workspace, output: Path) -> None:
-        self._workspace, self._output = workspace, output
+    def __init__(self, workspace: Workspace, output: Location) -> None:
+        self._workspace, self._output = workspace, str(output)
+        # Listed before the pieces are read, so that each listed output of ours has its entry.
+        self._listed = output.files() if isinstance(output, RemotePath) else None
         self._entries: dict[str, list[Entry]] = defaultdict(list)
-        for path in workspace.journal.glob("*.json"):
-            for entry in _read_piece(path):
+        read: Any = map if self._listed is None else side_by_side
+        for entries in read(_read_piece, self._pieces()):
+            for entry in entries:
                 self._entries[entry.name].append(entry)
 
     def __contains__(self, name: str) -> bool:
         return name in self._entries
 
+    def status(self, name: str) -> Status | None:
+        """Return that of whatever has this name in the output folder, even a dangling link."""
+        if self._listed is not None:
+            return self._listed.get(name)
+        try:
+            status = os.lstat(path := f"{self._output}/{name}")
+        except OSError:
+            return None
+        return local_status(os.stat(path) if os.path.exists(path) else status)
+
     def describing(self, name: str) -> list[Entry]:
         """Return the entries that match the file now under this name: none, unless it is ours."""
-        if name not in self._entries:
+        if name not in self._entries or (status := self.status(name)) is None:
             return []
-        path = os.path.join(self._output, name)
+        entries = [entry for entry in self._entries[name] if entry.size == status.size]
+        untouched = [entry for entry in entries if entry.mtime_ns == status.mtime_ns]
+        if untouched or not entries:
+            return untouched
         try:
-            status = os.stat(path)
-            entries = [entry for entry in self._entries[name] if entry.size == status.st_size]
-            untouched = [entry for entry in entries if entry.mtime_ns == status.st_mtime_ns]
-            if untouched or not entries:
-                return untouched
-            digest = _digest(path)  # Copying a folder changes its times.
-        except OSError:
+            digest = _digest(f"{self._output}/{name}")  # Copying a folder changes its times.
+        except (FileNotFoundError, IsADirectoryError, PermissionError):
             return []
-        return [
-            entry._replace(mtime_ns=status.st_mtime_ns)
-            for entry in entries
-            if entry.sha256 == digest
-        ]
+        return [e._replace(mtime_ns=status.mtime_ns) for e in entries if e.sha256 == digest]
 
-    def compact(self, current: Sequence[Entry]) -> None:
-        """Replace all pieces by one: `current`, and what is known of other names."""
-        pieces, names = list(self._workspace.journal.glob("*.json")), {e.name for e in current}
-        others = [e for name, known in self._entries.items() if name not in names for e in known]
-        record(self._workspace, [*current, *others])
-        for path in pieces:
-            path.unlink()
+    def compact(self, current: Iterable[Entry]) -> None:
+        """Replace all pieces by a few: `current`, and what is known of other names."""
+        pieces, entries = self._pieces(), list(current)
+        names = {entry.name for entry in entries}
+        entries += [e for name, known in self._entries.items() if name not in names for e in known]
+        record(self._workspace, entries)
+        side_by_side(lambda piece: piece.unlink(missing_ok=True), pieces)
+
+    def _pieces(self) -> list[Location]:
+        return [path for path in children(self._workspace.journal) if path.suffix == ".json"]
 
 
-def _read_piece(path: Path) -> list[Entry]:
+def _read_piece(path: Location) -> list[Entry]:
     try:
         piece = json.loads(path.read_bytes())
         version = piece["version"]
@@ -100,5 +115,8 @@ def _read_piece(path: Path) -> list[Entry]:
 
 
 def _digest(path: str | Path) -> str:
-    with open(path, "rb", buffering=0) as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
+    digest = hashlib.sha256()
+    with open_bytes(path) as file:
+        while block := file.read(2**16):
+            digest.update(block)
+    return digest.hexdigest()

@@ -2,18 +2,10 @@
 
 import logging
 from dataclasses import dataclass
-from pathlib import Path
 
-from kervox.corpus.discovery import Listing
 from kervox.corpus.records import Failure
 
 logger = logging.getLogger("kervox")
-
-
-def log_passed_over(listing: Listing, output: Path | None) -> None:
-    for folder in listing.earlier_outputs:
-        if output is None or folder != output.resolve():
-            logger.warning("Passed over %s: it is the output of an earlier run", folder)
 
 
 @dataclass(frozen=True)

@@ -1,117 +1,181 @@
 """The hidden folder that holds a run's lock and its unfinished work."""
 
-import hashlib
+import errno
+import json
 import os
-import shutil
+import tempfile
 import uuid
 from collections.abc import Iterator
-from contextlib import contextmanager
-from dataclasses import dataclass
-from numbers import Integral
+from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 
-import numpy as np
-from filelock import FileLock, Timeout
-
-from kervox.corpus.discovery import WORK_FOLDER
+from kervox.corpus.discovery import STORE_MARKER, WORK_FOLDER
 from kervox.errors import UsageError
+from kervox.flow.fingerprints import fingerprint
+from kervox.flow.outputs.locks import LockedError, lock
+from kervox.storage.locations import Location, from_text, is_occupied, remove_tree
+from kervox.storage.remote import RemotePath, side_by_side
 
 
-def is_occupied(path: Path) -> bool:
-    """Tell whether putting a folder here would replace anything."""
-    return path.is_file() or (path.is_dir() and any(path.iterdir()))
-
-
-def fingerprint(*facts: object) -> str:
-    """Return a short name that changes when any of these plain values does."""
-    return hashlib.sha256(ascii(facts).encode()).hexdigest()[:32]
-
-
-def check_seed(seed: int) -> int:
-    if not (isinstance(seed, Integral) and seed >= 0):
-        raise UsageError(f"seed must be a whole number from 0, not {seed!r}")
-    return int(seed)
-
-
-def seeded(seed: int, *labels: object) -> "np.random.Generator":
-    """Return random numbers that depend on what they are for, and not on who draws them."""
-    return np.random.default_rng([seed, int(fingerprint(*labels), 16)])
+def _new_name() -> str:
+    return uuid.uuid4().hex
 
 
 @dataclass(frozen=True)
 class Workspace:
-    """Drafts are cleared when a run begins. Parts outlive an interruption, to be resumed."""
+    """Drafts end with their run. Parts outlive an interruption, to be resumed.
 
-    folder: Path
+    Each run has its own drafts, and the next run removes them. So the tasks that a killed client
+    left on a cluster can publish nothing once another has taken over.
+    """
 
-    @classmethod
-    def inside(cls, output: Path) -> "Workspace":
-        return cls(output / WORK_FOLDER)
+    folder: Location
+    run: str = field(default_factory=_new_name)
 
-    @classmethod
-    def beside(cls, output: Path) -> "Workspace":
-        return cls(output.with_name(f"{WORK_FOLDER}-{fingerprint(output.name)[:12]}"))
+    @staticmethod
+    def inside(output: Location) -> "Workspace":
+        return _at(output.resolve() / WORK_FOLDER)
+
+    @staticmethod
+    def beside(output: Location) -> "Workspace":
+        output = output.resolve()
+        return _at(output.parent / f"{WORK_FOLDER}-{fingerprint(output.name)[:12]}")
 
     @property
-    def journal(self) -> Path:
+    def journal(self) -> Location:
         return self.folder / "journal"
 
     @property
-    def parts(self) -> Path:
+    def parts(self) -> Location:
         return self.folder / "parts"
 
-    @property
-    def _drafts(self) -> Path:
-        return self.folder / "drafts"
+    @cached_property
+    def _drafts(self) -> Location:
+        return self.folder / "drafts" / self.run
 
-    def new_draft(self) -> Path:
-        """Return an unused path, from which a finished file can be renamed into place."""
-        return self._drafts / uuid.uuid4().hex
+    def new_draft(self) -> Location:
+        """Return an unused place that all workers can reach."""
+        return self._drafts / _new_name()
 
-    def new_folder(self) -> Path:
+    def new_folder(self) -> Location:
         (folder := self.new_draft()).mkdir()
         return folder
 
-    def replace_folder(self, path: Path, built: Path) -> None:
-        """Put a finished folder in place. What was there goes with the drafts."""
-        if path.exists():
-            path.rename(self.new_draft())
-        built.rename(path)
+    def new_file(self) -> Path:
+        """Return an unused local path, to be written and then `put` in place."""
+        return Path(str(self._drafts), _new_name())
 
-    def write_whole(self, path: Path, content: bytes | memoryview) -> None:
-        draft = self.new_draft()
-        draft.write_bytes(content)
-        path.parent.mkdir(parents=True, exist_ok=True)
-        os.replace(draft, path)
+    def put(self, file: Path, path: str | Location) -> None:
+        try:
+            os.replace(file, str(path))
+        except FileNotFoundError:
+            os.makedirs(os.path.dirname(str(path)), exist_ok=True)
+            os.replace(file, str(path))
+
+    def write_whole(self, path: Location, content: bytes | memoryview) -> None:
+        (file := self.new_file()).write_bytes(content)
+        self.put(file, path.resolve())
+
+    def replace_folder(self, path: Location, built: Location) -> None:
+        """Put a finished zarr folder in place. What was there goes with the drafts."""
+        if path.exists():
+            os.rename(str(path), self.new_file())
+        os.rename(str(built), str(path))
 
     @contextmanager
-    def held(self, output: Path) -> Iterator[None]:
-        """Keep other runs out. The system lifts the lock if this process dies."""
-        lock = FileLock(self.folder / "lock", blocking=False)
-        try:
-            self.folder.mkdir(parents=True, exist_ok=True)
-            lock.acquire()
-        except Timeout:
-            raise UsageError(f"{output}: another run is writing there") from None
-        except OSError as error:
-            raise UsageError(f"{output}: cannot write there: {error.strerror}") from None
-        try:
-            shutil.rmtree(self._drafts, ignore_errors=True)
-            self._drafts.mkdir(exist_ok=True)
-            yield
-        finally:
-            shutil.rmtree(self._drafts, ignore_errors=True)
-            if self.folder.name != WORK_FOLDER and not any(self.parts.glob("*")):
-                shutil.rmtree(self.folder, ignore_errors=True)
-            lock.release()
+    def held(self, output: Location) -> Iterator[None]:
+        """Keep other runs out, and clear what the last one left."""
+        with ExitStack() as stack:
+            try:
+                stack.enter_context(lock(self.folder))
+                self._recover()
+                remove_tree(self.folder / "drafts")
+                self._drafts.mkdir(parents=True)
+                (self._drafts / "held").write_bytes(b"")
+            except LockedError:
+                raise UsageError(f"{output}: another run is writing there") from None
+            except OSError as error:
+                raise UsageError(f"{output}: cannot write there: {error.strerror}") from None
+            try:
+                yield
+            finally:
+                self._tidy()
 
-    def note_corpus(self, root: Path) -> None:
+    def check_held(self) -> None:
+        """Raise unless this machine sees the folder that the client holds."""
+        if not (self._drafts / "held").exists():
+            raise OSError(errno.ENOENT, "the run's work folder is not there", str(self.folder))
+
+    def note_corpus(self, root: Location) -> None:
         """Remember where the sources are, for the report."""
-        self.write_whole(self.folder / "corpus", os.fsencode(root.resolve()))
+        self.write_whole(self.folder / "corpus", os.fsencode(str(root.resolve())))
 
-    def noted_corpus(self) -> Path | None:
+    def noted_corpus(self) -> Location | None:
         note = self.folder / "corpus"
-        return Path(os.fsdecode(note.read_bytes())) if note.exists() else None
+        return from_text(os.fsdecode(note.read_bytes())) if note.exists() else None
 
     def clear_parts(self) -> None:
-        shutil.rmtree(self.parts, ignore_errors=True)
+        remove_tree(self.parts)
+
+    def _recover(self) -> None:
+        """Finish what an interrupted `replace_folder` began. Renaming leaves nothing to finish."""
+
+    def _tidy(self) -> None:
+        remove_tree(self.folder / "drafts")
+        if self.folder.name != WORK_FOLDER and not is_occupied(self.parts):
+            remove_tree(self.folder)
+
+
+class _RemoteWorkspace(Workspace):
+    """An object appears whole, but cannot be renamed. So files are made locally and uploaded."""
+
+    def new_file(self) -> Path:
+        from distributed import get_worker
+
+        folder = tempfile.gettempdir()
+        with suppress(ValueError):  # Dask clears a dead worker's folder.
+            folder = get_worker().local_directory
+        return Path(folder, f"kervox-{_new_name()}")
+
+    def put(self, file: Path, path: str | Location) -> None:
+        try:
+            RemotePath(str(path)).upload(file)
+        finally:
+            file.unlink()
+
+    def write_whole(self, path: Location, content: bytes | memoryview) -> None:
+        path.write_bytes(content)
+
+    def replace_folder(self, path: Location, built: Location) -> None:
+        self._move_note.write_bytes(json.dumps([str(built), str(path)]).encode())
+        self._recover()
+
+    @property
+    def _move_note(self) -> Location:
+        return self.folder / "move"
+
+    def _recover(self) -> None:
+        """The root's metadata goes first and comes last, so a half-moved folder never opens."""
+        if not self._move_note.exists():
+            return
+        built, path = map(RemotePath, json.loads(self._move_note.read_bytes()))
+        if STORE_MARKER in (names := built.files()):
+            (path / STORE_MARKER).unlink(missing_ok=True)
+            remove_tree(path)
+            side_by_side(
+                lambda name: (built / name).copy_to(path / name), names.keys() - {STORE_MARKER}
+            )
+            (built / STORE_MARKER).copy_to(path / STORE_MARKER)
+        self._move_note.unlink()
+
+    def _tidy(self) -> None:
+        if not self._move_note.exists():
+            remove_tree(self.folder / "drafts")
+            if self.folder.name != WORK_FOLDER:
+                remove_tree(self.journal)
+
+
+def _at(folder: Location) -> Workspace:
+    return _RemoteWorkspace(folder) if isinstance(folder, RemotePath) else Workspace(folder)

@@ -2,20 +2,22 @@
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any, TypeVar
+from typing import TypeVar
 
 from kervox.corpus.records import Recording
 from kervox.corpus.signals import Signal
 from kervox.denoisers import Denoiser
 from kervox.dsp.spans import split
 from kervox.errors import UsageError
-from kervox.flow.scheduling.runner import Job, Task, for_each
+from kervox.flow.scheduling.runner import Runner
 
 Item = TypeVar("Item")
 
-# A task holds at most this many samples in memory, and runs for about this many CPU seconds.
-MAX_TASK_SAMPLES = 2**23
-_TASK_CPU_SECONDS = 1.0
+# A task holds at most this many samples in memory at a time.
+MAX_SAMPLES_AT_ONCE = 2**23
+# A task runs for about this long, and for longer in proportion on a cluster of more threads than
+# this. So the scheduler is asked for the same number of tasks per second at any size.
+_TASK_CPU_SECONDS, _THREADS_AT_THAT_LENGTH = 1.0, 100
 # Opening, writing and recording a file cost about as much as denoising this many samples.
 _FILE_OVERHEAD_SAMPLES = 8000
 
@@ -33,7 +35,7 @@ def work_in(recording: Recording) -> int:
 
 
 def task_samples(denoiser: Denoiser) -> int:
-    return min(MAX_TASK_SAMPLES, int(1e6 * _TASK_CPU_SECONDS / denoiser.cost))
+    return int(1e6 * _TASK_CPU_SECONDS / denoiser.cost)
 
 
 def plan_blocks(
@@ -58,29 +60,30 @@ class Budget:
 
     @property
     def samples(self) -> int:
-        return max(self.largest // 32, min(self.largest, self.remaining // (3 * self.threads)))
+        largest = int(self.largest * max(1, self.threads / _THREADS_AT_THAT_LENGTH))
+        return max(largest // 32, min(largest, self.remaining // (3 * self.threads)))
 
     def pack(self, items: Iterable[Item], size: Callable[[Item], int]) -> Iterator[list[Item]]:
         """Group neighbouring items into tasks, spending the budget on them."""
-        pack, total = list[Item](), 0
+        pack, total, most = list[Item](), 0, self.samples
         for item in items:
-            if pack and total + size(item) > self.samples:
+            cost = size(item)
+            if pack and total + cost > most:
                 self.remaining -= total
                 yield pack
-                pack, total = [], 0
+                pack, total, most = [], 0, self.samples
             pack.append(item)
-            total += size(item)
+            total += cost
         if pack:
             self.remaining -= total
             yield pack
 
 
-def packed_jobs(
-    recordings: Sequence[Recording],
-    threads: int,
-    task_for: Callable[[list[Recording]], Task],
-    collect: Callable[[Recording, Any], None],
-) -> Iterator[Job]:
-    """Pack whole recordings into tasks that stream through them, and so may be larger."""
-    budget = Budget(sum(map(work_in, recordings)), threads, 4 * MAX_TASK_SAMPLES)
-    return (for_each(task_for, pack, collect) for pack in budget.pack(recordings, work_in))
+def packs_of(
+    items: Sequence[Item],
+    size: Callable[[Item], int],
+    runner: Runner,
+    largest: int = 4 * MAX_SAMPLES_AT_ONCE,
+) -> Iterable[list[Item]]:
+    """Pack whole recordings into tasks that stream through them."""
+    return Budget(sum(map(size, items)), runner.threads, largest).pack(items, size) if items else ()

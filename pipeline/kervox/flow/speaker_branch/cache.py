@@ -5,24 +5,28 @@ them in its attributes.
 """
 
 import json
+import uuid
 from collections.abc import Iterator
 from dataclasses import astuple, dataclass
 from functools import lru_cache
 from itertools import pairwise
-from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 import zarr
 
 from kervox.arrays import Array
-from kervox.corpus.records import Recording, Source
+from kervox.corpus.records import Recording
 from kervox.corpus.signals import Signal
-from kervox.flow.outputs.workspace import Workspace, fingerprint
-from kervox.flow.scheduling.runner import attempt
+from kervox.flow.fingerprints import fingerprint, source_fingerprint
+from kervox.flow.outputs.workspace import Workspace
+from kervox.flow.scheduling.tasks import attempt
 from kervox.flow.speaker_branch.hearing import Hearing
 from kervox.speakers.features import excerpts
 from kervox.speakers.recipes import Recipe
+from kervox.storage.locations import Location, children, from_text, remove_tree
+from kervox.storage.remote import side_by_side
+from kervox.storage.zarr_stores import for_zarr
 
 TRAINING_EXCERPT_SECONDS = 2.0
 _CHUNK_FRAMES = 4096
@@ -64,19 +68,19 @@ class Cache:
     recipe: Recipe
 
     @property
-    def folder(self) -> Path:
+    def folder(self) -> Location:
         return self.workspace.parts / f"mel-{fingerprint(astuple(self.recipe.bank))}"
 
     def contents(self) -> dict[str, Heard]:
-        """Return what is cached, by `key`."""
-        found = {}
-        for path in self.folder.glob("*/zarr.json"):
-            for key, facts in json.loads(path.read_bytes())["attributes"]["recordings"].items():
-                found[key] = Heard(str(path.parent), *facts)
+        """Return what is cached, by each source's fingerprint."""
+        found: dict[str, Heard] = {}
+        pieces = children(self.folder)
+        for piece, recordings in zip(pieces, side_by_side(_recordings_in, pieces), strict=True):
+            found |= {key: Heard(str(piece), *facts) for key, facts in recordings.items()}
         return found
 
     def writer(self) -> "PieceWriter":
-        return PieceWriter(self)
+        return PieceWriter(self, self.folder / uuid.uuid4().hex)
 
     def add(self, recordings: list[Recording]) -> list[Exception | None]:
         """Cache some recordings as one piece, and return each one's error, if any."""
@@ -85,20 +89,32 @@ class Cache:
         writer.close()
         return errors
 
+    def add_once(self, recording: Recording) -> None:
+        """Cache a long recording as a piece that is named after it, unless a run before has."""
+        if not _recordings_in(piece := self.folder / source_fingerprint(recording.source)):
+            remove_tree(piece)
+            writer = PieceWriter(self, piece)
+            attempt(writer.add, recording)
+            writer.close()
 
-def key(source: Source) -> str:
-    return fingerprint(source.path, source.name, source.size, source.mtime_ns)
+
+def _recordings_in(piece: Location) -> dict[str, Any]:
+    """A piece counts once it has its root's metadata, which is written last."""
+    try:
+        return dict(json.loads((piece / "zarr.json").read_bytes())["attributes"]["recordings"])
+    except FileNotFoundError:
+        return {}
 
 
 class PieceWriter:
     """Collects one task's recordings into a piece, which appears when it is closed."""
 
-    def __init__(self, cache: Cache) -> None:
-        self._cache, self._draft = cache, cache.workspace.new_draft()
+    def __init__(self, cache: Cache, piece: Location) -> None:
+        self._cache, self._piece = cache, piece
         bands = cache.recipe.bank.bands
         self._power, self._spans = (
             zarr.create_array(
-                self._draft / name,
+                for_zarr(piece / name),
                 shape=(0, width),
                 chunks=(_CHUNK_FRAMES, width),
                 dtype=dtype,
@@ -122,15 +138,14 @@ class PieceWriter:
             if self._frames - self._power.shape[0] >= _FRAMES_BETWEEN_WRITES:
                 self._flush()
         facts = edges, hearing.bandwidth, len(self._excerpts), len(spans)
-        self._recordings[key(recording.source)] = facts
+        self._recordings[source_fingerprint(recording.source)] = facts
         self._excerpts += spans
 
     def close(self) -> None:
         self._flush()
         self._spans.append(np.array(self._excerpts, int).reshape(-1, 2))
-        zarr.create_group(self._draft, attributes={"recordings": self._recordings})
-        self._cache.folder.mkdir(parents=True, exist_ok=True)
-        self._draft.rename(self._cache.folder / self._draft.name)
+        self._cache.workspace.check_held()  # Or a later run may have cleared part of it.
+        zarr.create_group(for_zarr(self._piece), attributes={"recordings": self._recordings})
 
     def _flush(self) -> None:
         if self._unwritten:
@@ -153,4 +168,4 @@ def _chunk(piece: str, name: str, number: int) -> Array:
 
 @lru_cache(maxsize=256)
 def _opened(piece: str, name: str) -> Any:
-    return zarr.open_array(Path(piece, name), mode="r")
+    return zarr.open_array(for_zarr(from_text(piece) / name), mode="r")

@@ -7,13 +7,14 @@ from statistics import median_low
 
 import numpy as np
 
-from kervox.corpus.records import Failure, Recording, Source
+from kervox.corpus.records import Failure, Source
 from kervox.errors import RecordingError
+from kervox.flow.fingerprints import seeded, source_fingerprint
 from kervox.flow.intake.catalogue import Catalogue
-from kervox.flow.outputs.workspace import seeded
-from kervox.flow.scheduling.runner import Runner, Task
-from kervox.flow.scheduling.sizing import packed_jobs
-from kervox.flow.speaker_branch.cache import Cache, Excerpt, Heard, key
+from kervox.flow.scheduling.outcomes import process
+from kervox.flow.scheduling.runner import Runner
+from kervox.flow.scheduling.sizing import packs_of, work_in
+from kervox.flow.speaker_branch.cache import Cache, Excerpt, Heard
 from kervox.speakers.features import check_bandwidth
 from kervox.speakers.model import UNKNOWN
 
@@ -26,21 +27,17 @@ def extract(
     catalogue: Catalogue, sources: Sequence[Source], cache: Cache, runner: Runner
 ) -> tuple[dict[Source, Heard], list[Failure]]:
     """Cache whichever sources are not cached yet, and return them all in order."""
-    cached = cache.contents()
-    pending = [source for source in sources if key(source) not in cached]
+    cached, keys = cache.contents(), {source: source_fingerprint(source) for source in sources}
+    pending = [source for source in sources if keys[source] not in cached]
     recordings, failures = catalogue.survey(pending, runner)
 
-    def task_for(pack: list[Recording]) -> Task:
-        return Task("mel-power", cache.add, pack, seconds=sum(r.seconds for r in pack))
-
-    def collect(recording: Recording, error: BaseException | None) -> None:
-        if error is not None:
-            failures.append(Failure.of(recording.source.name, error))
-
-    runner.progress.begin(sum(recording.seconds for recording in recordings), "Features")
-    runner.run(packed_jobs(recordings, runner.threads, task_for, collect))
-    cached = cache.contents() if recordings else cached
-    return {source: cached[key(source)] for source in sources if key(source) in cached}, failures
+    if recordings:
+        seconds = sum(recording.seconds for recording in recordings)
+        runner.progress.begin("Speakers: features", seconds=seconds, files=len(recordings))
+        packs = packs_of(recordings, work_in, runner)
+        failures += process(runner, "mel-power", cache.add, packs).failures
+        cached = cache.contents()
+    return {source: cached[key] for source, key in keys.items() if key in cached}, failures
 
 
 @dataclass(frozen=True)

@@ -1,16 +1,13 @@
 """`identify` and `verify`."""
 
-import os
-from pathlib import Path
 from typing import TYPE_CHECKING
 
-from kervox.corpus.tables import write_table
+from kervox.corpus.tables import table_bytes
 from kervox.errors import UsageError
 from kervox.flow.intake.catalogue import Catalogue
 from kervox.flow.outputs.destinations import check_table
 from kervox.flow.outputs.results import log_failures
 from kervox.flow.outputs.workspace import Workspace
-from kervox.flow.scheduling.progress import Progress
 from kervox.flow.scheduling.runner import Runner
 from kervox.flow.speaker_branch.decisions import (
     Identification,
@@ -21,6 +18,7 @@ from kervox.flow.speaker_branch.decisions import (
 )
 from kervox.flow.speaker_branch.model_file import names_in, read_attributes
 from kervox.flow.speaker_branch.scoring import Matches, match_recordings
+from kervox.storage.locations import Location, PathLike, locate
 
 if TYPE_CHECKING:
     from distributed import Client
@@ -30,12 +28,13 @@ _SMALL_CORPUS_BYTES = 16e6
 
 
 def identify(
-    model: str | os.PathLike[str],
-    source: str | os.PathLike[str],
+    model: PathLike,
+    source: PathLike,
     *,
-    output: str | os.PathLike[str] | None = None,
+    output: PathLike | None = None,
     closed_set: bool = False,
     workers: int | None = None,
+    cluster: PathLike | None = None,
     client: "Client | None" = None,
     overwrite: bool = False,
     speaker_level: int = 1,
@@ -52,52 +51,51 @@ def identify(
 
     The other options are `enhance`'s.
     """
-    attributes = read_attributes(Path(model))
-    runner, catalogue = (
-        Runner(client, workers, Progress(progress)),
-        Catalogue.of(Path(source), speaker_level),
-    )
+    attributes = read_attributes(path := locate(model))
+    runner = Runner(workers, cluster, client, progress)
+    catalogue = Catalogue.of(source, speaker_level)
     if output is None:
-        return identities(attributes, _match(Path(model), catalogue, None, runner), closed_set)
+        return identities(attributes, _match(path, catalogue, None, runner), closed_set)
 
-    table = Path(output)
-    check_table(table, Identity._fields, catalogue.listing, overwrite)
-    workspace = Workspace.beside(table.resolve())
+    table = locate(output)
+    check_table(table, Identity._fields, [catalogue.listing], overwrite)
+    workspace = Workspace.beside(table)
     with workspace.held(table):
-        result = identities(attributes, _match(Path(model), catalogue, None, runner), closed_set)
+        result = identities(attributes, _match(path, catalogue, None, runner), closed_set)
         save_table(table, result, workspace)
     return result
 
 
 def verify(
-    model: str | os.PathLike[str],
+    model: PathLike,
     speaker: str,
-    source: str | os.PathLike[str],
+    source: PathLike,
     *,
     workers: int | None = None,
+    cluster: PathLike | None = None,
     client: "Client | None" = None,
     progress: bool = False,
 ) -> Verification:
     """Accept or reject each recording as `speaker`'s, by the model's threshold."""
-    attributes = read_attributes(Path(model))
+    attributes = read_attributes(path := locate(model))
     names = names_in(attributes)
     if speaker not in names:
         raise UsageError(f"{model}: no speaker named {speaker} is enrolled")
     if attributes["calibration"] is None:
         raise UsageError(f"{model}: it has no threshold; train it with the robust recipe")
-    runner, catalogue = Runner(client, workers, Progress(progress)), Catalogue.of(Path(source))
-    matches = _match(Path(model), catalogue, names.index(speaker), runner)
+    runner, catalogue = Runner(workers, cluster, client, progress), Catalogue.of(source)
+    matches = _match(path, catalogue, names.index(speaker), runner)
     return verdicts(attributes["calibration"]["threshold"], matches)
 
 
-def save_table(table: Path, result: Identification, workspace: Workspace) -> None:
-    write_table(draft := workspace.new_draft(), Identity._fields, result.rows)
-    os.replace(draft, table)
+def save_table(table: Location, result: Identification, workspace: Workspace) -> None:
+    workspace.write_whole(table, table_bytes(Identity._fields, result.rows))
 
 
-def _match(model: Path, catalogue: Catalogue, claimed: int | None, runner: Runner) -> Matches:
+def _match(model: Location, catalogue: Catalogue, claimed: int | None, runner: Runner) -> Matches:
     sources = catalogue.listing.sources
     small = len(sources) == 1 or sum(source.size for source in sources) < _SMALL_CORPUS_BYTES
+    runner.needs.read(model)
     with runner:
         recordings, unreadable = catalogue.survey(sources, runner, small=small)
         matches, failures = match_recordings(model.resolve(), recordings, claimed, runner, small)

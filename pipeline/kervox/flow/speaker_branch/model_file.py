@@ -8,7 +8,6 @@ import json
 from collections.abc import Sequence
 from dataclasses import asdict, fields
 from functools import lru_cache
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -23,6 +22,8 @@ from kervox.speakers.gmm import Gmm
 from kervox.speakers.model import Shared, SpeakerModel
 from kervox.speakers.projection import Projection
 from kervox.speakers.recipes import Recipe
+from kervox.storage.locations import Location, status_of
+from kervox.storage.zarr_stores import for_zarr
 
 VERSION = 1
 VERSION_KEY = "kervox_model_version"
@@ -32,7 +33,7 @@ SPEAKERS_PER_CHUNK = 4
 _EVERY_CHUNK: Any = {"write_empty_chunks": True}
 
 
-def read_attributes(path: Path) -> dict[str, Any]:
+def read_attributes(path: Location) -> dict[str, Any]:
     """Return a model's root attributes, after checking that this release can read it."""
     try:
         attributes: dict[str, Any] = json.loads((path / "zarr.json").read_bytes())["attributes"]
@@ -49,18 +50,18 @@ def names_in(attributes: dict[str, Any]) -> list[str]:
     return [name for enrolment in attributes["enrolments"] for name in enrolment]
 
 
-def load_model(path: Path) -> SpeakerModel:
+def load_model(path: Location) -> SpeakerModel:
     """Return the model, which each process keeps for as long as it is unchanged."""
     attributes = json.dumps(read_attributes(path))
-    return _load(path.resolve(), attributes, (path / "zarr.json").stat().st_mtime_ns)
+    return _load(path.resolve(), attributes, status_of(path / "zarr.json"))
 
 
 @lru_cache(maxsize=1)
-def _load(path: Path, attributes_json: str, written_ns: int) -> SpeakerModel:
+def _load(path: Location, attributes_json: str, version: object) -> SpeakerModel:
     attributes = json.loads(attributes_json)
 
     def read(name: str) -> Array:
-        values = np.asarray(zarr.open_array(path / name, mode="r")[...])
+        values = np.asarray(zarr.open_array(for_zarr(path / name), mode="r")[...])
         if np.isnan(values[..., :1]).any():
             raise ValueError(f"a chunk of {name} is missing")
         return values
@@ -85,7 +86,7 @@ def _load(path: Path, attributes_json: str, written_ns: int) -> SpeakerModel:
     return SpeakerModel(shared, names_in(attributes), parameters, calibration)
 
 
-def create_model(path: Path, shared: Shared, trained_on: str) -> None:
+def create_model(path: Location, shared: Shared, trained_on: str) -> None:
     """Write a model without speakers. `trained_on` is a fingerprint of the corpus and recipe."""
     attributes = {
         VERSION_KEY: VERSION,
@@ -95,7 +96,7 @@ def create_model(path: Path, shared: Shared, trained_on: str) -> None:
         "enrolments": [],
         "calibration": None,
     }
-    root = zarr.create_group(path, attributes=attributes)
+    root = zarr.create_group(for_zarr(path), attributes=attributes)
     for view, projection in enumerate(shared.projections):
         arrays = asdict(projection)
         if shared.backgrounds:
@@ -106,26 +107,28 @@ def create_model(path: Path, shared: Shared, trained_on: str) -> None:
             _create(root, f"view-{view}/{name}", values.shape, chunks, values.dtype)[...] = values
 
 
-def begin_enrolment(path: Path, speakers: int, width: int) -> Path:
+def begin_enrolment(path: Location, speakers: int, width: int) -> Location:
     """Make room for more speakers' rows, and return where they go."""
     name = f"speakers-{len(read_attributes(path)['enrolments'])}"
-    root = zarr.open_group(path, mode="r+")
+    root = zarr.open_group(for_zarr(path), mode="r+")
     _create(root, name, (speakers, width), (SPEAKERS_PER_CHUNK, width), np.float32)
     return path / name
 
 
-def write_rows(rows_path: Path, first: int, rows: Array) -> None:
-    array = zarr.open_array(rows_path, mode="r+").with_config(_EVERY_CHUNK)
+def write_rows(rows_path: Location, first: int, rows: Array) -> None:
+    array = zarr.open_array(for_zarr(rows_path), mode="r+").with_config(_EVERY_CHUNK)
     array[first : first + len(rows)] = rows
 
 
-def commit_enrolment(path: Path, names: Sequence[str]) -> None:
+def commit_enrolment(path: Location, names: Sequence[str]) -> None:
     enrolments = [*read_attributes(path)["enrolments"], list(names)]
-    zarr.open_group(path, mode="r+").update_attributes({"enrolments": enrolments})
+    zarr.open_group(for_zarr(path), mode="r+").update_attributes({"enrolments": enrolments})
 
 
-def set_calibration(path: Path, calibration: Calibration) -> None:
-    zarr.open_group(path, mode="r+").update_attributes({"calibration": calibration._asdict()})
+def set_calibration(path: Location, calibration: Calibration) -> None:
+    zarr.open_group(for_zarr(path), mode="r+").update_attributes(
+        {"calibration": calibration._asdict()}
+    )
 
 
 def _create(

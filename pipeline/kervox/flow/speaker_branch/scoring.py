@@ -1,19 +1,21 @@
 """Scoring recordings against a model, on the workers."""
 
 from collections.abc import Sequence
-from pathlib import Path
+from functools import partial
 from typing import NamedTuple
 
 from kervox.arrays import Array
 from kervox.corpus.records import Failure, Recording, Source
-from kervox.errors import UsageError
-from kervox.flow.scheduling.runner import Runner, Task, attempt, for_each
-from kervox.flow.scheduling.sizing import packed_jobs
+from kervox.flow.scheduling.outcomes import process
+from kervox.flow.scheduling.runner import Runner
+from kervox.flow.scheduling.sizing import packs_of, work_in
+from kervox.flow.scheduling.tasks import attempt
 from kervox.flow.speaker_branch.cache import Heard
 from kervox.flow.speaker_branch.hearing import Hearing
 from kervox.flow.speaker_branch.model_file import load_model
 from kervox.speakers.features import check_bandwidth
 from kervox.speakers.model import SpeakerModel
+from kervox.storage.locations import Location
 
 _RECORDINGS_AT_ONCE = 64
 _CACHED_PER_TASK = 256
@@ -30,50 +32,43 @@ class Match(NamedTuple):
 Matches = tuple[dict[Source, Match | None], list[Failure]]
 
 
+class _Cached(NamedTuple):
+    source: Source
+    heard: Heard
+
+    @property
+    def name(self) -> str:
+        return self.source.name
+
+    @property
+    def seconds(self) -> float:
+        return 0.0
+
+
 def match_recordings(
-    model: Path, recordings: Sequence[Recording], claimed: int | None, runner: Runner, small: bool
+    model: Location,
+    recordings: Sequence[Recording],
+    claimed: int | None,
+    runner: Runner,
+    small: bool,
 ) -> Matches:
-    matches: Matches = {}, []
-
-    def task_for(pack: list[Recording]) -> Task:
-        return Task("score", _match, model, pack, claimed, seconds=sum(r.seconds for r in pack))
-
-    runner.progress.begin(sum(recording.seconds for recording in recordings))
-    jobs = packed_jobs(
-        recordings,
-        1 if small else runner.threads,
-        task_for,
-        lambda recording, result: _collect(matches, recording.source, result),
-    )
-    runner.run(jobs, small=small)
-    return matches
+    seconds = sum(recording.seconds for recording in recordings)
+    runner.progress.begin("Speakers: scoring", seconds=seconds, files=len(recordings))
+    packs = packs_of(recordings, work_in, runner)
+    outcomes = process(runner, "score", partial(_match, model, claimed), packs, small=small)
+    return {recording.source: match for recording, match in outcomes.done}, outcomes.failures
 
 
-def match_cached(model: Path, heard: dict[Source, Heard], runner: Runner) -> Matches:
-    matches: Matches = {}, []
-    sources = list(heard)
-    runner.run(
-        for_each(
-            lambda pack: Task("score", _match, model, [heard[source] for source in pack], None),
-            sources[start : start + _CACHED_PER_TASK],
-            lambda source, result: _collect(matches, source, result),
-        )
-        for start in range(0, len(sources), _CACHED_PER_TASK)
-    )
-    return matches
-
-
-def _collect(matches: Matches, source: Source, result: Match | BaseException | None) -> None:
-    if isinstance(result, UsageError):  # The model is at fault, not the file.
-        raise result
-    if isinstance(result, BaseException):
-        matches[1].append(Failure.of(source.name, result))
-    else:
-        matches[0][source] = result
+def match_cached(model: Location, heard: dict[Source, Heard], runner: Runner) -> Matches:
+    cached = [_Cached(*pair) for pair in heard.items()]
+    runner.progress.begin("Speakers: scoring", files=len(cached))
+    packs = (cached[n : n + _CACHED_PER_TASK] for n in range(0, len(cached), _CACHED_PER_TASK))
+    outcomes = process(runner, "score", partial(_match, model, None), packs)
+    return {each.source: match for each, match in outcomes.done}, outcomes.failures
 
 
 def _match(
-    path: Path, recordings: Sequence[Recording | Heard], claimed: int | None
+    path: Location, claimed: int | None, recordings: Sequence[Recording | _Cached]
 ) -> list[Match | Exception | None]:
     model, results = load_model(path), list[Match | Exception | None]()
     for start in range(0, len(recordings), _RECORDINGS_AT_ONCE):
@@ -85,9 +80,11 @@ def _match(
     return results
 
 
-def _summarise(model: SpeakerModel, recording: Recording | Heard) -> list[Array] | None:
+def _summarise(model: SpeakerModel, recording: Recording | _Cached) -> list[Array] | None:
     analyser = model.shared.analyser
-    blocks = Hearing(recording, analyser.recipe) if isinstance(recording, Recording) else recording
+    blocks = (
+        recording.heard if isinstance(recording, _Cached) else Hearing(recording, analyser.recipe)
+    )
     summary = model.summarise(blocks)
     if summary is not None:
         check_bandwidth(blocks.bandwidth, analyser.bandwidth)

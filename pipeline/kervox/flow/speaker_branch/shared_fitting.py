@@ -6,13 +6,13 @@ Shards are fixed by the corpus and the seed, and summed in order, so workers mak
 from collections.abc import Sequence
 from dataclasses import replace
 from itertools import islice, zip_longest
-from pathlib import Path
 
 import numpy as np
 
 from kervox.arrays import Array
-from kervox.flow.outputs.workspace import seeded
-from kervox.flow.scheduling.runner import Runner, Task
+from kervox.flow.fingerprints import seeded
+from kervox.flow.scheduling.runner import Runner
+from kervox.flow.scheduling.tasks import Task
 from kervox.flow.speaker_branch.cache import Excerpt
 from kervox.flow.speaker_branch.extraction import Speech
 from kervox.speakers.augmentation import Augmenter
@@ -23,6 +23,8 @@ from kervox.speakers.gmm import Gmm, moments
 from kervox.speakers.model import Shared
 from kervox.speakers.projection import Projection, fit_projection
 from kervox.speakers.recipes import Recipe
+from kervox.storage.locations import Location
+from kervox.storage.scratch_arrays import load_array, save_array
 
 _SHARDS, _SAMPLE_EXCERPTS, _EM_ITERATIONS = 8, 1000, 10
 _BABBLE_EXCERPTS = 64
@@ -36,20 +38,21 @@ def interleaved(speech: Speech, count: int, seed: int) -> list[Excerpt]:
     return list(islice((excerpt for turn in rounds for excerpt in turn if excerpt), count))
 
 
-def save_talkers(speech: Speech, recipe: Recipe, scratch: Path, runner: Runner) -> Path:
+def save_talkers(speech: Speech, recipe: Recipe, scratch: Location, runner: Runner) -> Location:
     """Save the excerpts that babble is made of, for `load_augmenter`."""
     path, excerpts = scratch / "talkers.npy", interleaved(speech, _BABBLE_EXCERPTS, recipe.seed)
     runner.map([Task("babble", _save_talkers, excerpts, path)])
     return path
 
 
-def load_augmenter(recipe: Recipe, talkers: Path) -> Augmenter:
-    return Augmenter(recipe.bank, np.load(talkers))
+def load_augmenter(recipe: Recipe, talkers: Location) -> Augmenter:
+    return Augmenter(recipe.bank, load_array(talkers))
 
 
 def fit_shared(
-    speech: Speech, recipe: Recipe, talkers: Path, scratch: Path, runner: Runner
+    speech: Speech, recipe: Recipe, talkers: Location, scratch: Location, runner: Runner
 ) -> Shared:
+    runner.progress.begin("Speakers: background")
     analyser, views = Analyser(recipe, speech.bandwidth), range(len(recipe.views))
     sample = interleaved(speech, _SAMPLE_EXCERPTS, recipe.seed)
     if recipe.augmentations:  # A small corpus fills the sample with more copies of itself.
@@ -75,7 +78,7 @@ def fit_shared(
 
 
 def _with_nuisance(
-    shared: Shared, speech: Speech, talkers: Path, scratch: Path, runner: Runner
+    shared: Shared, speech: Speech, talkers: Location, scratch: Location, runner: Runner
 ) -> Shared:
     recipe = shared.analyser.recipe
     speakers = _some_speakers(speech, _NUISANCE_SPEAKERS, recipe.seed)
@@ -98,33 +101,35 @@ def _some_speakers(speech: Speech, count: int, seed: int) -> list[str]:
     return [names[n] for n in seeded(seed, "speakers").permutation(len(names))[:count]]
 
 
-def _file(shard: Path, view: int, kind: str = "rows") -> Path:
-    return shard.with_name(f"{shard.name}-{view}-{kind}.npy")
+def _file(shard: Location, view: int, kind: str = "rows") -> Location:
+    return shard.parent / f"{shard.name}-{view}-{kind}.npy"
 
 
-def _save_views(shard: Path, parts: Sequence[Sequence[Array]]) -> None:
+def _save_views(shard: Location, parts: Sequence[Sequence[Array]]) -> None:
     for view, rows in enumerate(zip(*parts, strict=True)):
-        np.save(_file(shard, view), np.concatenate(rows))
+        save_array(_file(shard, view), np.concatenate(rows))
 
 
-def _load_view(shards: Sequence[Path], view: int) -> Array:
-    parts = [np.load(_file(shard, view), mmap_mode="r") for shard in shards]
+def _load_view(shards: Sequence[Location], view: int) -> Array:
+    parts = [load_array(_file(shard, view)) for shard in shards]
     rows = np.empty((sum(map(len, parts)), parts[0].shape[1]), np.float32)
     start = 0
-    while parts:  # One mapped at a time, so that the rows are never in memory twice.
+    while parts:  # Each is freed once copied, so that the rows are never in memory twice.
         part = parts.pop(0)
         rows[start : start + len(part)] = part
         start += len(part)
     return rows
 
 
-def _save_talkers(excerpts: list[Excerpt], path: Path) -> None:
+def _save_talkers(excerpts: list[Excerpt], path: Location) -> None:
     powers = [excerpt.load() for excerpt in excerpts]
     times = np.arange(max(map(len, powers)))
-    np.save(path, [power[times % len(power)] for power in powers])
+    save_array(path, [power[times % len(power)] for power in powers])
 
 
-def _save_features(analyser: Analyser, excerpts: list[Excerpt], talkers: Path, shard: Path) -> None:
+def _save_features(
+    analyser: Analyser, excerpts: list[Excerpt], talkers: Location, shard: Location
+) -> None:
     recipe = analyser.recipe
     augment, rng = load_augmenter(recipe, talkers), seeded(recipe.seed, shard.name)
     powers = (excerpt.load() for excerpt in excerpts)
@@ -132,23 +137,23 @@ def _save_features(analyser: Analyser, excerpts: list[Excerpt], talkers: Path, s
     _save_views(shard, [analyser.features(power) for power in mixed])
 
 
-def _start_view(recipe: Recipe, shards: list[Path], view: int) -> tuple[Projection, Gmm]:
+def _start_view(recipe: Recipe, shards: list[Location], view: int) -> tuple[Projection, Gmm]:
     """Fit a view's projection, project the shards, and seed its background model."""
     rng = seeded(recipe.seed, "view", view)
     projection = fit_projection(_load_view(shards, view), recipe, rng)
-    frames = [projection(np.load(_file(shard, view))) for shard in shards]
+    frames = [projection(load_array(_file(shard, view))) for shard in shards]
     for shard, projected in zip(shards, frames, strict=True):
-        np.save(_file(shard, view, "projected"), projected)
+        save_array(_file(shard, view, "projected"), projected)
     return projection, Gmm.seeded(np.concatenate(frames), recipe.mixtures, rng)
 
 
-def _statistics(gmms: list[Gmm], shard: Path) -> list[Array]:
-    views = (np.load(_file(shard, view, "projected")) for view in range(len(gmms)))
+def _statistics(gmms: list[Gmm], shard: Location) -> list[Array]:
+    views = (load_array(_file(shard, view, "projected")) for view in range(len(gmms)))
     return [gmm.statistics(moments(frames))[0] for gmm, frames in zip(gmms, views, strict=True)]
 
 
 def _save_deviations(
-    shared: Shared, speakers: list[list[Excerpt]], rows: int, talkers: Path, shard: Path
+    shared: Shared, speakers: list[list[Excerpt]], rows: int, talkers: Location, shard: Location
 ) -> None:
     recipe = shared.analyser.recipe
     augment, rng = load_augmenter(recipe, talkers), seeded(recipe.seed, shard.name)
@@ -164,7 +169,7 @@ def _save_deviations(
 
 
 def _fit_nuisance(
-    background: Background, recipe: Recipe, shards: list[Path], view: int
+    background: Background, recipe: Recipe, shards: list[Location], view: int
 ) -> Background:
     rng = seeded(recipe.seed, "nuisance", view)
     return background.with_nuisance(_load_view(shards, view), recipe.nuisance_rank, rng)

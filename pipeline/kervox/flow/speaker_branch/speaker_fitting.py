@@ -1,13 +1,12 @@
 """Fitting each speaker's row on the workers, and calibrating the threshold."""
 
-from pathlib import Path
-
 import numpy as np
 
 from kervox.arrays import Array
 from kervox.dsp.spans import split, within
-from kervox.flow.outputs.workspace import seeded
-from kervox.flow.scheduling.runner import Runner, Task
+from kervox.flow.fingerprints import seeded
+from kervox.flow.scheduling.runner import Runner
+from kervox.flow.scheduling.tasks import Task
 from kervox.flow.speaker_branch import model_file
 from kervox.flow.speaker_branch.cache import TRAINING_EXCERPT_SECONDS, Excerpt
 from kervox.flow.speaker_branch.extraction import Speech
@@ -15,12 +14,13 @@ from kervox.flow.speaker_branch.shared_fitting import load_augmenter
 from kervox.speakers.calibration import Calibration, as_stranger, calibrate
 from kervox.speakers.enrolment import enrol_speaker
 from kervox.speakers.model import Shared
+from kervox.storage.locations import Location
 
 _PROBES, _PROBES_PER_SPEAKER, _PROBES_PER_TASK = 1000, 24, 100
 
 
 def add_speakers(
-    model: Path, shared: Shared, speech: Speech, talkers: Path, runner: Runner
+    model: Location, shared: Shared, speech: Speech, talkers: Location, runner: Runner
 ) -> list[list[float]]:
     """Enrol every speaker of `speech`, and return their first excerpts' held-out scores."""
     speakers = list(speech.excerpts.items())
@@ -31,15 +31,15 @@ def add_speakers(
         group = speakers[within(chunk, 0)]
         seconds = TRAINING_EXCERPT_SECONDS * sum(len(excerpts) for _, excerpts in group)
         arguments = model, group, probes, talkers, rows, chunk.start
-        tasks.append(Task("speakers", _enrol, *arguments, seconds=seconds))
-    runner.progress.begin(sum(task.seconds for task in tasks), "Speakers")
+        tasks.append(Task("enrol", _enrol, *arguments, seconds=seconds))
+    runner.progress.begin("Speakers: enrolment", seconds=sum(task.seconds for task in tasks))
     scores = [own for group in runner.map(tasks) for own in group]
     model_file.commit_enrolment(model, list(speech.excerpts))
     return scores
 
 
 def fit_threshold(
-    model: Path, speech: Speech, held_out: list[list[float]], runner: Runner
+    model: Location, speech: Speech, held_out: list[list[float]], runner: Runner
 ) -> Calibration:
     probes = [
         (speaker, excerpt)
@@ -49,16 +49,17 @@ def fit_threshold(
         for excerpt in excerpts[: len(scores)]
     ]
     batches = (probes[within(span, 0)] for span in split(range(len(probes)), _PROBES_PER_TASK))
+    runner.progress.begin("Speakers: threshold")
     rivals = runner.map(Task("calibrate", _rival_scores, model, batch) for batch in batches)
     return calibrate(np.concatenate(held_out), *np.concatenate(rivals, axis=1))
 
 
 def _enrol(
-    model: Path,
+    model: Location,
     speakers: list[tuple[str, list[Excerpt]]],
     probes: int,
-    talkers: Path,
-    rows: Path,
+    talkers: Location,
+    rows: Location,
     first_row: int,
 ) -> list[list[float]]:
     shared = model_file.load_model(model).shared
@@ -71,7 +72,7 @@ def _enrol(
     return [speaker.held_out_scores for speaker in enrolled]
 
 
-def _rival_scores(path: Path, probes: list[tuple[int, Excerpt]]) -> Array:
+def _rival_scores(path: Location, probes: list[tuple[int, Excerpt]]) -> Array:
     """Return two rows: each probe's best score for another speaker, as it is and as a stranger."""
     model = model_file.load_model(path)
     bank, powers = model.shared.analyser.recipe.bank, [excerpt.load() for _, excerpt in probes]

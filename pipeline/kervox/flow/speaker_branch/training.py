@@ -1,16 +1,14 @@
 """`train` and `enrol`."""
 
-import os
 from dataclasses import astuple, dataclass, replace
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from kervox.corpus.records import Failure
 from kervox.errors import KervoxError, UsageError
+from kervox.flow.fingerprints import fingerprint
 from kervox.flow.intake.catalogue import Catalogue
 from kervox.flow.outputs.results import log_failures
-from kervox.flow.outputs.workspace import Workspace, fingerprint, is_occupied
-from kervox.flow.scheduling.progress import Progress
+from kervox.flow.outputs.workspace import Workspace
 from kervox.flow.scheduling.runner import Runner
 from kervox.flow.speaker_branch import model_file
 from kervox.flow.speaker_branch.cache import Cache
@@ -19,6 +17,7 @@ from kervox.flow.speaker_branch.shared_fitting import fit_shared, save_talkers
 from kervox.flow.speaker_branch.speaker_fitting import add_speakers, fit_threshold
 from kervox.speakers.calibration import Calibration
 from kervox.speakers.recipes import DEFAULT_RECIPE, Recipe, make_recipe
+from kervox.storage.locations import Location, PathLike, is_occupied, locate
 
 if TYPE_CHECKING:
     from distributed import Client
@@ -37,11 +36,12 @@ class TrainingResult:
 
 
 def train(
-    corpus: str | os.PathLike[str],
-    model: str | os.PathLike[str],
+    corpus: PathLike,
+    model: PathLike,
     *,
     recipe: str = DEFAULT_RECIPE,
     workers: int | None = None,
+    cluster: PathLike | None = None,
     client: "Client | None" = None,
     overwrite: bool = False,
     speaker_level: int = 1,
@@ -53,12 +53,12 @@ def train(
     `settings` change the recipe: `transform`, `seed` and the others of docs/speakers.md.
     `overwrite` replaces an existing model. The other options are `enhance`'s.
     """
-    chosen, path = make_recipe(recipe, **settings), Path(model)
-    runner = Runner(client, workers, Progress(progress))
-    catalogue = Catalogue.of(Path(corpus), speaker_level, path)
+    chosen, path = make_recipe(recipe, **settings), locate(model)
+    runner = Runner(workers, cluster, client, progress)
+    catalogue = Catalogue.of(corpus, speaker_level, path)
     check_trainable(catalogue, chosen)
     workspace = Workspace.beside(path.resolve())
-    with workspace.held(path), runner:
+    with runner.writing(workspace, path):
         if is_occupied(path):
             model_file.read_attributes(path)
             if not overwrite:
@@ -69,20 +69,21 @@ def train(
 
 
 def enrol(
-    model: str | os.PathLike[str],
-    corpus: str | os.PathLike[str],
+    model: PathLike,
+    corpus: PathLike,
     *,
     workers: int | None = None,
+    cluster: PathLike | None = None,
     client: "Client | None" = None,
     speaker_level: int = 1,
     progress: bool = False,
 ) -> TrainingResult:
     """Add a corpus's speakers to a model. Its other speakers and its threshold do not change."""
-    path, runner = Path(model).resolve(), Runner(client, workers, Progress(progress))
-    model_file.read_attributes(Path(model))
-    catalogue = Catalogue.of(Path(corpus), speaker_level, path)
+    path, runner = locate(model).resolve(), Runner(workers, cluster, client, progress)
+    model_file.read_attributes(locate(model))
+    catalogue = Catalogue.of(corpus, speaker_level, path)
     speakers, workspace = _speakers_of(catalogue), Workspace.beside(path)
-    with workspace.held(path), runner:
+    with runner.writing(workspace, path):
         known = model_file.load_model(path)
         if again := sorted(speakers.intersection(known.names)):
             raise UsageError(f"{model}: speaker {again[0]} is enrolled already")
@@ -110,7 +111,9 @@ def training_fingerprint(catalogue: Catalogue, recipe: Recipe) -> str:
     return fingerprint(files, astuple(recipe))
 
 
-def train_model(catalogue: Catalogue, cache: Cache, path: Path, runner: Runner) -> TrainingResult:
+def train_model(
+    catalogue: Catalogue, cache: Cache, path: Location, runner: Runner
+) -> TrainingResult:
     """Build the model out of sight, and put it in place."""
     recipe, workspace = cache.recipe, cache.workspace
     speech = _gather(catalogue, cache, runner)
