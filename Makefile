@@ -2,13 +2,16 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: demo test lint bench-tools
+.PHONY: demo test test-cluster lint bench-tools
 
 demo: $(VENV)/has-kervox
 	$(BIN)/kervox demo
 
 test: $(VENV)/has-dev
-	$(BIN)/pytest
+	OPENBLAS_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist loadfile
+
+test-cluster: $(VENV)/has-dev
+	$(BIN)/pytest -m cluster tests/clusters
 
 lint: $(VENV)/has-dev
 	$(BIN)/ruff check .

@@ -62,7 +62,7 @@ def manifest(output):
 def audio_tree(root):
     """Map each visible file's name to its bytes."""
     names = (path.relative_to(root) for path in root.rglob("*") if path.is_file())
-    return {n.as_posix(): (root / n).read_bytes() for n in names if n.parts[0] != ".kervox"}
+    return {n.as_posix(): (root / n).read_bytes() for n in names if ".kervox" not in n.parts}
 
 
 def voices(root, sentences, sr=SR):

@@ -1,9 +1,11 @@
 import os
+import shutil
 from pathlib import Path
 
 import pytest
 from distributed import Client
 from hypothesis import settings
+from playwright.sync_api import sync_playwright
 
 from kervox.flow.clusters.local import local_cluster
 
@@ -23,6 +25,18 @@ def data():
 def client():
     with local_cluster(2) as client:
         yield client
+
+
+@pytest.fixture
+def browser():
+    if (chromium := shutil.which("chromium")) is None:
+        pytest.skip("chromium is not on PATH")
+    with sync_playwright() as playwright:
+        browser = playwright.chromium.launch(
+            executable_path=chromium, args=["--disable-background-networking"]
+        )
+        yield browser
+        browser.close()
 
 
 @pytest.fixture

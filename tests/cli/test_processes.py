@@ -4,16 +4,14 @@ import resource
 import signal
 import subprocess
 import sys
-import time
 import urllib.request
 from contextlib import contextmanager
-from functools import partial
 
-import psutil
 import pytest
 
 import kervox
 from tests.builders import audio_tree, noisy, small_corpus, write
+from tests.processes import command, family_of, kervox_process, wait_until
 
 # Slow enough to be caught in mid-run.
 SETTINGS = ["--patch-step", "1", "--workers", "2"]
@@ -34,28 +32,12 @@ def undisturbed(corpus, tmp_path_factory):
     return audio_tree(output)
 
 
-def command(*arguments):
-    return [sys.executable, "-m", "kervox", *map(str, arguments)]
-
-
-def wait_until(condition):
-    deadline = time.monotonic() + 120
-    while not condition():
-        assert time.monotonic() < deadline
-        time.sleep(0.01)
-
-
 @contextmanager
 def in_mid_run(corpus, output):
     """Yield the client and all of its processes, and then wait for them to end."""
-    arguments = command("enhance", corpus, output, *SETTINGS)
-    # Tests run in a shell's background inherit an ignored SIGINT.
-    heed_interrupts = partial(signal.signal, signal.SIGINT, signal.SIG_DFL)
-    with subprocess.Popen(
-        arguments, stderr=subprocess.PIPE, text=True, preexec_fn=heed_interrupts
-    ) as client:
+    with kervox_process("enhance", corpus, output, *SETTINGS) as client:
         wait_until(lambda: any(output.glob("*.wav")))
-        family = [psutil.Process(client.pid), *psutil.Process(client.pid).children(recursive=True)]
+        family = family_of(client)
         yield client, family
         client.communicate()
 

@@ -1,9 +1,7 @@
 import os
-import shutil
 
 import numpy as np
 import pytest
-from playwright.sync_api import sync_playwright
 
 import kervox
 from kervox.evaluate.pages.clips import estimated_snr
@@ -11,18 +9,6 @@ from kervox.evaluate.pages.confusion import confusion
 from tests.builders import SR, noisy, small_corpus, voices, write
 
 MARKUP = "<b>x<img src=x onerror=alert(1)>"
-
-
-@pytest.fixture
-def page():
-    if (chromium := shutil.which("chromium")) is None:
-        pytest.skip("chromium is not on PATH")
-    with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(
-            executable_path=chromium, args=["--disable-background-networking"]
-        )
-        yield browser.new_page(offline=True)
-        browser.close()
 
 
 @pytest.fixture(scope="module")
@@ -38,7 +24,8 @@ def finished_run(tmp_path_factory, client):
     return kervox.report(root / "out", client=client)
 
 
-def test_the_page_works_offline_in_a_browser(finished_run, page):
+def test_the_page_works_offline_in_a_browser(finished_run, browser):
+    page = browser.new_page(offline=True)
     requests, errors = [], []
     page.on("request", lambda request: requests.append(request.url))
     page.on("console", lambda message: errors.append(message.text))

@@ -11,6 +11,7 @@ from typing import Any
 
 import dask
 from distributed import Client, Security
+from distributed.core import Status
 from distributed.utils import silence_logging_cmgr
 
 from kervox.errors import ClusterError
@@ -121,6 +122,14 @@ def _submit_jobs(cluster: Any, settings: Settings, workers: int | None) -> None:
 
     async def submitted() -> None:
         await cluster
+        for name, job in list(cluster.workers.items()):
+            if job.job_id is None:
+                try:
+                    await job  # Again, to hear why.
+                except Exception:
+                    del cluster.workers[name]
+                    job.status = Status.failed
+                    raise
 
     cluster.scale(1 if settings.adapt else workers or settings.options.get("n_workers") or 1)
     cluster.sync(submitted, callback_timeout=settings.seconds_to_wait)

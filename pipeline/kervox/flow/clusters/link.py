@@ -95,8 +95,10 @@ class Link:
         self._running[future] = slot
         self._finished.add(future)
 
-    def next_finished(self) -> Finished:
-        while True:
+    def next_finished(self) -> Finished | None:
+        """Wait for a task to end. Return nothing if workers join first, since they need tasks."""
+        threads = self.threads
+        while self.threads <= threads:
             self._progress.tick()
             if time.monotonic() - self._looked >= _SECONDS_BETWEEN_LOOKS:
                 self._look()
@@ -104,6 +106,7 @@ class Link:
                 future, outcome = self._finished.queue.get(timeout=_SECONDS_BETWEEN_LOOKS / 4)
                 if future in self._running:
                     return self._unpack(future, outcome)
+        return None
 
     def abandon(self) -> None:
         """Drop what is still running. Dask cancels a task when its future is released."""

@@ -116,15 +116,18 @@ class Runner(ExitStack):
             while True:
                 while link.running < self._window and (slot := agenda.take()):
                     link.submit(slot)
-                if alone := not link.running:
+                if not link.running:
                     if not suspects:
                         return
                     link.submit(suspects.pop())
-                slot, result, crashed = link.next_finished()
-                if crashed and not alone:
-                    suspects.append(slot)
-                else:
-                    agenda.finish(slot, result)
+                    while (finished := link.next_finished()) is None:
+                        pass
+                    agenda.finish(finished.slot, finished.result)
+                elif finished := link.next_finished():
+                    if finished.crashed:
+                        suspects.append(finished.slot)
+                    else:
+                        agenda.finish(finished.slot, finished.result)
         finally:
             link.abandon()
 
