@@ -2,6 +2,8 @@
 
 import json
 import os
+import re
+import select
 import subprocess
 import sys
 import time
@@ -9,6 +11,7 @@ from contextlib import suppress
 from functools import cache
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import NamedTuple
 
 import numpy as np
 import psutil
@@ -54,12 +57,15 @@ def noisy_speech(seconds):
 
 
 def make_corpus(name, files, seconds, suffix=".wav"):
-    folder, samples = SCRATCH / name, noisy_speech(max(seconds, 350))
-    folder.mkdir()
-    length = round(seconds * SR)
+    """Write them a thousand to a folder, if there are more."""
+    folder, samples, length = SCRATCH / name, noisy_speech(700), round(seconds * SR)
+    half = len(samples) // 2
     for number in range(files):
-        start = number * length % (len(samples) - length + 1)
-        soundfile.write(folder / f"{number}{suffix}", samples[start : start + length], SR)
+        path = folder / (str(number // 1000) if files > 1000 else "") / f"{number}{suffix}"
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with soundfile.SoundFile(path, "w", SR, 1) as file:
+            for done in range(0, length, half):
+                file.write(samples[number * length % half :][: min(half, length - done)])
     os.sync()  # Or the disk would still be busy with it while a run is timed.
     return folder
 
@@ -79,17 +85,41 @@ def shell_seconds(*arguments):
     return timed(subprocess.check_output, _command(arguments))[1]
 
 
-def peak_megabytes(*arguments):
-    """Return the largest resident size that any process of a `kervox` command reaches."""
-    peak = 0
-    with psutil.Popen(_command(arguments), stdout=subprocess.DEVNULL) as client:
-        while client.poll() is None:
-            with suppress(psutil.Error):
-                family = [client, *client.children(recursive=True)]
-                peak = max(peak, *(process.memory_info().rss for process in family))
-            time.sleep(0.02)
-    assert client.returncode == 0
-    return peak / 1e6
+class Usage(NamedTuple):
+    """CPU seconds are the whole machine's. Memory is each process's peak, in MB."""
+
+    seconds: float
+    cpu_seconds: float
+    client_mb: float
+    worker_mb: float
+
+
+def busy_seconds():
+    times = psutil.cpu_times()
+    return times.user + times.system
+
+
+def _peak_mb(process):
+    status = Path(f"/proc/{process.pid}/status").read_text()
+    return int(re.search(r"VmHWM:\s*(\d+)", status)[1]) / 1e3
+
+
+def usage_of(arguments):
+    """Run a program to its end."""
+    start, busy, peaks = time.perf_counter(), busy_seconds(), {}
+    with psutil.Popen(arguments, stdout=subprocess.DEVNULL) as client:
+        ended = os.pidfd_open(client.pid)
+        while not select.select([ended], [], [], 0.1)[0]:
+            with suppress(psutil.Error, OSError, TypeError):
+                peaks |= {p.pid: _peak_mb(p) for p in (client, *client.children(recursive=True))}
+        os.close(ended)
+    seconds, busy = time.perf_counter() - start, busy_seconds() - busy
+    assert client.returncode == 0, arguments
+    return Usage(seconds, busy, peaks.pop(client.pid, 0), max(peaks.values(), default=0))
+
+
+def shell_usage(*arguments):
+    return usage_of(_command(arguments))
 
 
 def describe_machine():

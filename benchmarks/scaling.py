@@ -1,52 +1,99 @@
-"""Workers and memory, through the command line: python -m benchmarks.scaling"""
+"""Whole databases, through the command line: python -m benchmarks.scaling [PART...]"""
 
 import os
 import shutil
+import sys
 from statistics import median
 
+import soundfile
+from threadpoolctl import threadpool_limits
+
+import kervox
+from benchmarks import feeding
 from benchmarks.common import (
     SCRATCH,
+    busy_seconds,
     describe_machine,
     heading,
     make_corpus,
-    peak_megabytes,
     row,
-    shell_seconds,
+    shell_usage,
 )
 
-# Files, and seconds in each.
-CORPORA = {
-    "4 h in 10 s files": (1440, 10),
-    "1 h in 10 s files": (360, 10),
-    "1 h in 1 s files": (3600, 1),
-    "1 h in one file": (1, 3600),
-}
-REPEATS = 3
+OUT, REPEATS = SCRATCH / "out", 5
 
 
-def run(measure, command, source, workers):
-    result = measure(command, source, SCRATCH / "out", "--workers", workers)
-    shutil.rmtree(SCRATCH / "out")
+def clear(*folders):
+    for folder in folders:
+        shutil.rmtree(folder)
     os.sync()
-    return result
+
+
+def enhance(corpus, workers=2):
+    return shell_usage("enhance", corpus, OUT, "--workers", workers)
+
+
+def sizes():
+    heading("Corpus", "Time", "Speed", "Per hour, less start-up", "Client", "Worker", "Rerun")
+    start_up = enhance(make_corpus("two", 2, 0.1)).seconds
+    clear(OUT)
+    for files, seconds in ((10_000, 1), (100_000, 1), (1, 3600), (1, 36_000)):
+        corpus, audio = make_corpus("sized", files, seconds), files * seconds
+        first, again = enhance(corpus), enhance(corpus)
+        row(
+            f"{files:,} of {seconds:,} s",
+            f"{first.seconds:.1f} s",
+            f"{audio / first.seconds:,.0f}x",
+            f"{(first.seconds - start_up) / audio * 3600:.2f} s",
+            f"{first.client_mb:.0f} MB",
+            f"{first.worker_mb:.0f} MB",
+            f"{again.seconds:.1f} s",
+        )
+        clear(corpus, OUT)
+
+
+def bare_cpu_seconds(corpus):
+    """Decode, compute and encode in a plain loop, with everything loaded."""
+    OUT.mkdir()
+    start = busy_seconds()
+    with threadpool_limits(1):
+        for path in corpus.iterdir():
+            samples, sr = soundfile.read(path, dtype="int16")
+            soundfile.write(OUT / path.name, kervox.enhance_array(samples, sr), sr)
+    seconds = busy_seconds() - start
+    clear(OUT)
+    return seconds
+
+
+def workers():
+    def once(corpus, count):
+        usage = enhance(corpus, count)
+        clear(OUT)
+        return usage
+
+    heading("Two hours in", "One worker", "Two", "Ratio", "CPU on two", "Plain loop", "Overhead")
+    for files, seconds in ((720, 10), (1, 7200)):
+        corpus = make_corpus("hours", files, seconds)
+        runs = [
+            (once(corpus, 1), once(corpus, 2), bare_cpu_seconds(corpus)) for _ in range(REPEATS)
+        ]
+        figures = ((one.seconds, two.seconds, two.cpu_seconds, bare) for one, two, bare in runs)
+        one, two, cpu, bare = map(median, zip(*figures, strict=True))
+        row(
+            f"{files:,} of {seconds:,} s",
+            *(f"{one:.1f} s", f"{two:.1f} s", f"{one / two:.2f}"),
+            *(f"{cpu:.1f} s", f"{bare:.1f} s", f"{cpu / bare - 1:.0%}"),
+        )
+        clear(corpus)
 
 
 def main():
     describe_machine()
-    corpora = {label: make_corpus(label, *shape) for label, shape in CORPORA.items()}
-    minute = make_corpus("minute", 1, 60)
-    run(shell_seconds, "enhance", minute, 1)
-
-    heading("Corpus", "One worker", "Two workers", "Ratio")
-    for label, corpus in corpora.items():
-        pairs = [[run(shell_seconds, "enhance", corpus, n) for n in (1, 2)] for _ in range(REPEATS)]
-        one, two = map(median, zip(*pairs, strict=True))
-        row(label, f"{one:.1f} s", f"{two:.1f} s", f"{one / two:.2f}")
-
-    heading("Largest process", "`enhance`", "`ingest`")
-    for label, corpus in {"1 min in one file": minute, **corpora}.items():
-        peaks = (run(peak_megabytes, command, corpus, 2) for command in ("enhance", "ingest"))
-        row(label, *(f"{peak:.0f} MB" for peak in peaks))
+    enhance(make_corpus("warm-up", 2, 1))
+    clear(OUT)
+    parts = {"workers": workers, "sizes": sizes, "feeding": feeding.projection}
+    for name in sys.argv[1:] or parts:
+        parts[name]()
 
 
 if __name__ == "__main__":

@@ -24,7 +24,7 @@ PRELOAD = "--preload", saboteur.__file__
 
 
 def let_begin(log, count):
-    """Return the process of that task, once it has begun. Later ones wait, so the run cannot end."""
+    """Return the process of that task, once it has begun. Later ones wait, so the run goes on."""
     log.hold_after(count)
     return wait_until(lambda: log.tasks()[count - 1 :])[0][2]
 

@@ -83,7 +83,7 @@ def test_ssh(sshd, check_run, tmp_path):
 def test_a_refused_login_is_an_error(sshd, check_run, tmp_path):
     login = sshd | {"client_keys": [str(tmp_path / "host")]}
     options = {"hosts": [LOOPBACK] * 2, "connect_options": login}
-    with pytest.raises(kervox.ClusterError, match="did not start.*Permission denied"):
+    with pytest.raises(kervox.ClusterError, match=r"did not start.*Permission denied"):
         check_run(cluster_file(tmp_path, type="ssh", options=options))
 
 

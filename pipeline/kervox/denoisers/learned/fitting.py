@@ -50,7 +50,7 @@ def initialise(batch: Batch, model: Model, rng: np.random.Generator) -> Model:
         # The first component is nearly constant.
         mixing = rng.normal(0, 0.3, (stage.basis_size - 1, stage.width))
         model[f"{stage.name}.coefficients"][:] = coefficients[:, 1:] @ mixing
-        state = stages.advance(model, stage, state)[0]
+        stages.advance(model, stage, state)
     return model
 
 
@@ -66,7 +66,7 @@ def gradient(batch: Batch, model: Model) -> Model:
 
 
 def preimage_bases(batch: Batch, model: Model, rng: np.random.Generator) -> tuple[Array, Array]:
-    return preimage.choose_bases(stages.run(model, batch.features)[1][-1].points, rng)
+    return preimage.choose_bases(stages.run(model, batch.features)[1], rng)
 
 
 def preimage_equations(batch: Batch, model: Model, bases: Array, coefficients: Array) -> Array:
@@ -78,7 +78,7 @@ def preimage_equations(batch: Batch, model: Model, bases: Array, coefficients: A
 
 def _pass(batch: Batch, model: Model) -> tuple[list[stages.Trace], Array, Array, Array]:
     """Return the traces, the last state, the cells' gains and the loss's slope by their logits."""
-    state, traces = stages.run(model, batch.features, keep_all=True)
+    state, traces = stages.run_traced(model, batch.features)
     cell_gains = gains.logistic(stages.logits_of(model, batch.features, state))
     per_bin = gains.spread(cell_gains, CELL_EDGES, BINS + 1)
     by_bins = loss.loss_and_gradient(per_bin, batch.noisy, batch.clean)[1]

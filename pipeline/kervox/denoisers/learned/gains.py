@@ -31,9 +31,9 @@ def estimate_noise(model: Model, frames: Array, first: int, wanted: range) -> Ar
 
 def cell_gains(model: Model, inputs: Array) -> Array:
     """Take features to gains in [0, 1], shaped (clips, time, cells)."""
-    state, (trace,) = stages.run(model, inputs)
+    state, points = stages.run(model, inputs)
     logits = stages.logits_of(model, inputs, state)
-    logits += preimage.correction(model, trace.points).reshape(*logits.shape[:2], CELLS)
+    logits += preimage.correction(model, points).reshape(*logits.shape[:2], CELLS)
     return logistic(logits)
 
 

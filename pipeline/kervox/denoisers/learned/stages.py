@@ -13,6 +13,8 @@ from kervox.compiling import compiled
 from kervox.denoisers.learned.layout import BANDS, CELLS, CHANNELS, STAGES, Model, Stage
 from kervox.denoisers.learned.spheres import kernel_on_sphere
 
+_VALUES_IN_CACHE = 2**14
+
 
 class Trace(NamedTuple):
     """A stage's working, with one row per frame and band."""
@@ -46,23 +48,37 @@ def project(model: Model, stage: Stage, state: Array) -> tuple[Array, Array, Arr
     return projected, points, _onto_sphere(points)
 
 
-def advance(model: Model, stage: Stage, state: Array) -> tuple[Array, Trace]:
-    """Return the state after one stage."""
-    projected, points, scales = project(model, stage, state)
+def _expand(model: Model, stage: Stage, points: Array) -> tuple[Array, Array]:
+    """Return the points' kernel with the basis, and what that adds to the state."""
     kernel = kernel_on_sphere(points, model[f"{stage.name}.basis"])
-    following = (kernel @ model[f"{stage.name}.coefficients"]).reshape(state.shape)
-    following += state
-    return following, Trace(state, projected, points, scales, kernel)
+    return kernel, kernel @ model[f"{stage.name}.coefficients"]
 
 
-def run(model: Model, features: Array, *, keep_all: bool = False) -> tuple[Array, list[Trace]]:
-    """Return the last state, and the trace of the last stage or of all."""
+def advance(model: Model, stage: Stage, state: Array) -> Array:
+    """Take the state through one stage, in place, and return the stage's points."""
+    points, rows = project(model, stage, state)[1], state.reshape(-1, stage.width)
+    step = _VALUES_IN_CACHE // stage.basis_size
+    for start in range(0, len(rows), step):
+        rows[start : start + step] += _expand(model, stage, points[start : start + step])[1]
+    return points
+
+
+def run(model: Model, features: Array) -> tuple[Array, Array]:
+    """Return the last state, and the last stage's points."""
+    state = first_state(model, features)
+    for stage in STAGES[:-1]:
+        advance(model, stage, state)
+    return state, advance(model, STAGES[-1], state)
+
+
+def run_traced(model: Model, features: Array) -> tuple[Array, list[Trace]]:
+    """Return the last state, and all that gradients need."""
     state, traces = first_state(model, features), list[Trace]()
     for stage in STAGES:
-        if not keep_all:
-            traces.clear()
-        state, trace = advance(model, stage, state)
-        traces.append(trace)
+        projected, points, scales = project(model, stage, state)
+        kernel, added = _expand(model, stage, points)
+        traces.append(Trace(state, projected, points, scales, kernel))
+        state = state + added.reshape(state.shape)
     return state, traces
 
 

@@ -1,7 +1,9 @@
 """Turning orders into jobs: short files are packed into tasks, and long ones cut into several."""
 
+from bisect import bisect_right
 from collections.abc import Iterator, Sequence
 from functools import partial
+from itertools import accumulate
 
 from kervox.corpus.records import Access
 from kervox.flow.enhance_branch import tasks
@@ -21,6 +23,8 @@ from kervox.flow.scheduling.tasks import Job, Task
 from kervox.storage.locations import children, remove_tree
 
 _BRIEF_CPU_SECONDS = 3.0
+# In CPU seconds per million samples, as a denoiser's cost is.
+_REDUCING_COST = 0.007
 
 
 def run_orders(plan: Plan, orders: Sequence[Order], runner: Runner) -> Outcomes[Order]:
@@ -82,12 +86,24 @@ def _long_file_job(
     runner.progress.skip(expected - sum(task.seconds for task in work))
     if plan.cache is not None:
         work.insert(0, Task("mel-power", plan.cache.add_once, recording))
-    results = yield work
-
-    errors = [result for result in results if isinstance(result, BaseException)]
-    (outcome,) = errors[:1] or (
-        yield [Task("overlap-add", tasks.reduce_blocks, plan, order, blocks)]
-    )
+    reduce = Task("overlap-add", tasks.reduce_blocks, plan, order, blocks)
+    if late := _tasks_beside_reducing(plan, order, work, budget):
+        outcome = (yield [*work[:-late], reduce, *work[-late:]])[-late - 1]
+    else:
+        errors = [result for result in (yield work) if isinstance(result, BaseException)]
+        (outcome,) = errors[:1] or (yield [reduce])
     if not isinstance(outcome, OSError):  # After a full disk, the saved blocks are still good.
         remove_tree(folder)
     outcomes.add(order, outcome)
+
+
+def _tasks_beside_reducing(plan: Plan, order: Order, work: list[Task], budget: Budget) -> int:
+    """Return how many to leave for workers that would idle while a run's last file is reduced.
+
+    With too many, the reducer would catch up with them and compute their blocks again.
+    """
+    seconds = order.seconds * _REDUCING_COST / plan.denoiser.cost * (budget.threads - 1)
+    is_last = budget.remaining <= _size(order) // 8
+    if not is_last or 2 * seconds > sum(task.seconds for task in work):
+        return 0
+    return bisect_right(list(accumulate(task.seconds for task in reversed(work))), seconds)

@@ -1,6 +1,7 @@
 """What workers do for `enhance`. They read and write the audio themselves."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING
@@ -17,7 +18,7 @@ from kervox.flow.outputs.journal import Entry
 from kervox.flow.outputs.publishing import Draft, Order, publish, write_draft
 from kervox.flow.outputs.workspace import Workspace
 from kervox.flow.scheduling.tasks import attempt, attempt_each
-from kervox.storage.locations import Location
+from kervox.storage.locations import Location, open_bytes
 
 if TYPE_CHECKING:
     from kervox.flow.speaker_branch.cache import Cache
@@ -68,13 +69,17 @@ def denoise_blocks(plan: Plan, order: Order, blocks: Sequence[range]) -> None:
 
 
 def reduce_blocks(plan: Plan, order: Order, blocks: Sequence[range]) -> Entry | Exception:
-    """Overlap-add the saved blocks of a long file into its output."""
+    """Overlap-add a long file's blocks into its output. One that is not saved is computed here."""
     signal, folder = open_signal(order.recording), parts_folder(plan, order)
 
     def noise_of(block: range) -> Array:
-        length = len(plan.denoiser.stft(signal.sr).samples_under(block))
-        saved = np.frombuffer((folder / part_name(block)).read_bytes(), np.float32)
-        return saved.reshape(signal.channels, length).copy()
+        noise = np.empty(
+            (signal.channels, len(plan.denoiser.stft(signal.sr).samples_under(block))), np.float32
+        )
+        with suppress(FileNotFoundError), open_bytes(folder / part_name(block)) as file:
+            if file.readinto(noise.data.cast("B")) == noise.nbytes:
+                return noise
+        return noise_of_block(signal, plan.denoiser, block)
 
     samples = reassemble(signal, plan.denoiser, map(noise_of, blocks))
     return publish(plan.workspace, plan.output, [write_draft(plan.workspace, order, samples)])[0]
