@@ -3,7 +3,6 @@
 import os
 import shutil
 import sys
-from statistics import median
 
 import soundfile
 from threadpoolctl import threadpool_limits
@@ -78,7 +77,7 @@ def workers():
             (once(corpus, 1), once(corpus, 2), bare_cpu_seconds(corpus)) for _ in range(REPEATS)
         ]
         figures = ((one.seconds, two.seconds, two.cpu_seconds, bare) for one, two, bare in runs)
-        one, two, cpu, bare = map(median, zip(*figures, strict=True))
+        one, two, cpu, bare = map(min, zip(*figures, strict=True))
         row(
             f"{files:,} of {seconds:,} s",
             *(f"{one:.1f} s", f"{two:.1f} s", f"{one / two:.2f}"),

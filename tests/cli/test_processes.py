@@ -1,5 +1,6 @@
 """Whole runs in their own processes: what they listen on, and how they end."""
 
+import os
 import resource
 import signal
 import subprocess
@@ -97,3 +98,14 @@ def test_help_loads_nothing_heavy():
     loaded = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stdout
     assert "click" in loaded.split()
     assert not {"dask", "numba", "scipy", "sklearn", "xarray"} & set(loaded.split())
+
+
+def test_a_decoders_notes_do_not_reach_the_terminal(tmp_path):
+    source = write(tmp_path / "in.mp3", noisy(3))
+    source.write_bytes(source.read_bytes() + bytes(range(200)) * 20)
+    arguments = command("enhance", source, tmp_path / "out.flac", "--quiet", "--overwrite")
+    hushed, asked_for = (
+        subprocess.run(arguments, env=os.environ | extra, capture_output=True, check=True).stderr
+        for extra in ({}, {"PYTHONWARNINGS": "default"})
+    )
+    assert (hushed, bool(asked_for)) == (b"", True)

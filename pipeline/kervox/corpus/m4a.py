@@ -22,7 +22,7 @@ def describe(file: BinaryIO) -> tuple[AudioFormat, int, int, int]:
         subtype = _LOSSLESS.get(
             (codec.name, codec.format and codec.format.name), codec.name.upper()
         )
-        return AudioFormat(M4A, subtype), stream.rate, stream.channels, _length(stream)
+        return AudioFormat(M4A, subtype), codec.rate, codec.channels, _length(stream)
 
 
 def decode(file: BinaryIO) -> Iterator[Array]:
@@ -31,7 +31,7 @@ def decode(file: BinaryIO) -> Iterator[Array]:
         import av
 
         left = _length(stream) if stream.frames else None  # A fragmented file lists no packets.
-        shape = stream.rate, stream.channels
+        shape = stream.codec_context.rate, stream.codec_context.channels
         to_blocks = av.AudioResampler("fltp", frame_size=_FRAMES_AT_ONCE)
 
         def frames() -> Iterator[Any]:
@@ -51,7 +51,7 @@ def decode(file: BinaryIO) -> Iterator[Array]:
 
 
 def _length(stream: Any) -> int:
-    return int(round((stream.duration or 0) * stream.time_base * stream.rate, 0))
+    return int(round((stream.duration or 0) * stream.time_base * stream.codec_context.rate, 0))
 
 
 @contextmanager
@@ -67,9 +67,9 @@ def _opened(file: BinaryIO) -> Iterator[Any]:
             tracks = container.streams.audio
             if len(tracks) != 1:
                 raise RecordingError(f"it has {len(tracks)} audio tracks, not one")
-            if tracks[0].codec_context is None:
+            if (codec := tracks[0].codec_context) is None:
                 raise RecordingError("its codec is unknown")
-            check_limits(tracks[0].rate, tracks[0].channels)
+            check_limits(codec.rate, codec.channels)
             yield tracks[0]
     except av.FFmpegError as error:
         raise RecordingError(f"truncated or damaged: {error.strerror}") from None

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Sequence
 from kervox.errors import UsageError
 from kervox.storage.locations import Location
 
-_FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
+_FORMULA_STARTS = ("=", "+", "-", "@", " ", "\t", "\r")
 _PATH_COLUMNS = ("path", "source")
 
 

@@ -9,6 +9,7 @@ import numpy as np
 
 from kervox.arrays import Array
 from kervox.compiling import compiled
+from kervox.dsp.tapers import hann_taper
 
 CELL_FRAMES = 8
 _MINIMUM_CELLS, _SMOOTHING_CELLS, _REFINING_CELLS = 16, 8, 16
@@ -42,7 +43,7 @@ def noise_amplitude(frames: Array, first: int, cell_frames: int = CELL_FRAMES) -
     with np.errstate(over="ignore"):
         excess = np.square(smoothed / (_SPEECH_RATIO * rough + 1e-300))
     weights /= 1 + np.square(np.minimum(excess, 1e30))
-    noise = _weighted_mean(power, weights, np.hanning(2 * _REFINING_CELLS + 3)[1:-1])
+    noise = _weighted_mean(power, weights, hann_taper(_REFINING_CELLS))
     amplitude: Array = np.sqrt(np.maximum(noise, _LOWEST_RATIO * peaks + 1e-60))
     return amplitude.astype(np.float32)
 

@@ -1,12 +1,18 @@
 """The short-time Fourier transform: half-overlapping frames with a sine window."""
 
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from kervox.arrays import Array
+
+
+@cache
+def sine_window(length: int) -> Array:
+    """Its squares overlap to 1, so weighted overlap-add needs no further division."""
+    return np.sin(np.pi * (np.arange(length) + 0.5) / length).astype(np.float32)
 
 
 @dataclass(frozen=True)
@@ -38,12 +44,6 @@ class Stft:
         """Each bin's frequency in Hz."""
         return np.fft.rfftfreq(self.frame_length, 1 / self.sr)
 
-    @cached_property
-    def window(self) -> Array:
-        """Its squares overlap to 1, so weighted overlap-add needs no further division."""
-        phase = np.pi * (np.arange(self.frame_length) + 0.5) / self.frame_length
-        return np.sin(phase).astype(np.float32)
-
     def frame_count(self, length: int) -> int:
         """Return how many frames it takes to cover each of `length` samples twice."""
         return -(-length // self.hop_length) + 1
@@ -60,8 +60,10 @@ class Stft:
         """Return the complex64 frames of the samples that `samples_under` names."""
         import scipy.fft  # Late: a client that only plans never needs it.
 
-        windows = sliding_window_view(samples, self.frame_length, axis=-1)
-        windowed = np.multiply(windows[..., :: self.hop_length, :], self.window, dtype=np.float32)
+        windows = sliding_window_view(samples, self.frame_length, axis=-1)[
+            ..., :: self.hop_length, :
+        ]
+        windowed = np.multiply(windows, sine_window(self.frame_length), dtype=np.float32)
         frames: Array = scipy.fft.rfft(windowed)
         return frames
 
@@ -74,7 +76,7 @@ class Stft:
 
         hop = self.hop_length
         windowed = scipy.fft.irfft(frames, self.frame_length)
-        windowed *= self.window
+        windowed *= sine_window(self.frame_length)
         *leading, count, _ = windowed.shape
         hops = np.empty((*leading, count + 1, hop), windowed.dtype)
         hops[..., 0, :], hops[..., -1, :] = windowed[..., 0, :hop], windowed[..., -1, hop:]

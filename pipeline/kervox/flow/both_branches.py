@@ -10,6 +10,7 @@ from kervox.flow.enhance_branch.corpus_run import CorpusRun
 from kervox.flow.enhance_branch.tasks import Plan
 from kervox.flow.intake.catalogue import Catalogue
 from kervox.flow.outputs.destinations import check_output_folder, check_table
+from kervox.flow.outputs.publishing import MANIFEST
 from kervox.flow.outputs.results import RunResult, log_failures
 from kervox.flow.outputs.workspace import Workspace
 from kervox.flow.scheduling.runner import Runner
@@ -98,7 +99,7 @@ def run(
             _check_no_speaker_is_lost(catalogue, output / MODEL)
         enhanced = CorpusRun(plan, catalogue, overwrite).run(runner)
         if denoise_first and enhanced.done + enhanced.up_to_date:
-            catalogue = Catalogue.of(folder, speaker_level)
+            catalogue = Catalogue.of(folder / MANIFEST)
         if model is not None:
             identified = _identify(model.resolve(), catalogue, cache, closed_set, runner)
             save_table(output / TABLE, identified, cache.workspace)

@@ -8,6 +8,7 @@ from kervox.arrays import Array
 from kervox.compiling import compiled
 from kervox.denoisers.learned.layout import BAND_CELLS, BANDS, CELL_EDGES, CELLS, FEATURES
 from kervox.dsp import noise_floor
+from kervox.dsp.tapers import hann_taper
 
 _FLOOR_FRAMES = 4
 _LEVEL_REACH = 127
@@ -39,7 +40,7 @@ def measure(frames: Array, first: int, edges: Array = CELL_EDGES) -> Powers:
 
 def local_mean(values: Array, counted: Array, reach: int) -> Array:
     """Return the tapered mean of the `counted` values within reach, or 0 where there are none."""
-    window = np.hanning(2 * reach + 3)[1:-1]
+    window = hann_taper(reach)
     sums, weights = (np.convolve(x, window)[reach:-reach] for x in (values * counted, counted))
     mean: Array = sums / np.maximum(weights, 1e-30)
     return mean

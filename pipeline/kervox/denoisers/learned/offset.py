@@ -1,9 +1,12 @@
 """A recording's constant offset, which gains would turn into audible noise. It is left alone."""
 
+from functools import cache
+
 import numpy as np
 
 from kervox.arrays import Array
 from kervox.denoisers.learned.features import local_mean
+from kervox.dsp.stft import sine_window
 
 OFFSET_REACH = 32
 
@@ -12,10 +15,14 @@ def without_offset(frames: Array) -> Array:
     """Return (time, frequency) frames less their local mean sample. Silent ones stay silent."""
     sounding = frames[:, 0] != 0
     offset = local_mean(frames[:, 0].real, sounding, OFFSET_REACH) * sounding
-    # A constant's spectrum under the sine window, relative to its first bin.
-    length = 2 * (frames.shape[1] - 1)
-    leakage = np.fft.rfft(np.sin(np.pi * (np.arange(length) + 0.5) / length))
-    leakage = (leakage / leakage[0]).astype(np.complex64)
-    steady: Array = np.outer(-offset.astype(np.float32), leakage)
+    steady: Array = np.outer(-offset.astype(np.float32), _leakage(frames.shape[1]))
     steady += frames
     return steady
+
+
+@cache
+def _leakage(bins: int) -> Array:
+    """Return a constant's spectrum, relative to its first bin."""
+    spectrum = np.fft.rfft(sine_window(2 * (bins - 1)).astype(float))
+    leakage: Array = (spectrum / spectrum[0]).astype(np.complex64)
+    return leakage

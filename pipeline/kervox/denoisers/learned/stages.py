@@ -4,6 +4,7 @@ A stage projects a time-frequency patch of the state onto a sphere, takes the Ga
 between that point and its basis, and adds the kernel components to the state.
 """
 
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
@@ -34,6 +35,7 @@ def first_state(model: Model, features: Array) -> Array:
     return state
 
 
+@cache
 def shifts(stage: Stage) -> Array:
     """Return each tap's offset in rows and columns of the projected state."""
     return np.array([(frames, bands * stage.dimensions) for frames, bands in stage.taps])

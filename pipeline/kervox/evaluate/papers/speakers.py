@@ -2,7 +2,6 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
-from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,12 +9,14 @@ import scipy.stats
 from matplotlib.figure import Figure
 
 from kervox.corpus.records import Source
-from kervox.errors import UsageError
+from kervox.corpus.tables import read_table, table_bytes
+from kervox.errors import KervoxError, UsageError
 from kervox.evaluate.mix_noises import Noise
 from kervox.evaluate.mixing import condition_folder, mix
 from kervox.evaluate.papers.findings import Findings, Table
 from kervox.flow.fingerprints import seeded
 from kervox.flow.intake.catalogue import Catalogue
+from kervox.flow.outputs.publishing import MANIFEST
 from kervox.flow.scheduling.runner import Runner
 from kervox.flow.speaker_branch.identification import identify
 from kervox.flow.speaker_branch.training import train
@@ -89,25 +90,27 @@ def experiment(
     runner: Runner,
 ) -> Findings:
     if corpus.stored is not None:
-        raise UsageError(f"{corpus.root}: this experiment takes a folder of audio, not a store")
+        raise UsageError(f"{corpus.root}: this experiment takes audio files, not a store")
     protocol, enrol, test = split_corpus(corpus, seed)
     names = [Noise(each, corpus).name for each in noises]
     if "babble" not in names:
         noises, names = ["babble", *noises], ["babble", *names]
-    _link(enrol, work / "enrol")
-    _link(test, work / "test")
+    known = _manifest(work / "enrol.csv", [(each.path, each.speaker) for each in enrol])
+    clean = _manifest(work / "test.csv", [(each.path, each.speaker) for each in test])
 
     shared = runner.options_for_commands()
-    failures = set(
-        mix(work / "test", work / "noisy", noise=noises, snr=SNRS, seed=seed, **shared).failures
-    )
+    failures = set(mix(clean, work / "noisy", noise=noises, snr=SNRS, seed=seed, **shared).failures)
+    noisy = _by_condition(work / "noisy")
     conditions, errors = [(name, snr) for snr in SNRS for name in names], {}
     for system, settings in SYSTEMS.items():
         model = work / f"{system}.zarr"
-        failures.update(train(work / "enrol", model, seed=seed, **settings, **shared).failures)
+        failures.update(train(known, model, seed=seed, **settings, **shared).failures)
         for condition in conditions:
-            noisy = work / "noisy" / condition_folder(*condition)
-            result = identify(model, noisy, closed_set=True, **shared)
+            if (folder := condition_folder(*condition)) not in noisy:
+                raise KervoxError(
+                    f"{corpus.root}: none of its recordings could be mixed as {folder}"
+                )
+            result = identify(model, noisy[folder], closed_set=True, **shared)
             failures.update(result.failures)
             errors[(*condition, system)] = _Errors.of(result.wrong, result.labelled)
 
@@ -128,11 +131,19 @@ def experiment(
     return Findings({"table-1": table}, figures, sorted(failures))
 
 
-def _link(sources: Sequence[Source], folder: Location) -> None:
-    for source in sources:
-        path = Path(str(folder), source.speaker, source.name)
-        path.parent.mkdir(parents=True, exist_ok=True)
-        path.symlink_to(source.path)
+def _manifest(path: Location, rows: Sequence[tuple[str, str]]) -> Location:
+    path.write_bytes(table_bytes(("path", "speaker"), rows))
+    return path
+
+
+def _by_condition(mixed: Location) -> dict[str, Location]:
+    """Give each folder that `mix` made a manifest of its own."""
+    rows = defaultdict(list)
+    for row in read_table(mixed / MANIFEST, ("path", "speaker")):
+        if row["path"]:
+            folder, _, name = row["path"].partition("/")
+            rows[folder].append((name, row["speaker"]))
+    return {folder: _manifest(mixed / folder / MANIFEST, own) for folder, own in rows.items()}
 
 
 def _figure(errors: dict[tuple[str, int, str], _Errors], noises: list[str], snr: int) -> Figure:

@@ -1,9 +1,11 @@
-"""A command's input, whether it is a file, a folder or a store."""
+"""A command's input, whether it is a file, a folder, a manifest or a store."""
 
 from collections.abc import Callable, Container, Sequence
 from dataclasses import dataclass, replace
 
 from kervox.corpus.discovery import Listing, is_store, list_audio
+from kervox.corpus.manifests.kaldi import WAV_SCP
+from kervox.corpus.manifests.listing import is_manifest, list_manifest
 from kervox.corpus.reading import probe
 from kervox.corpus.records import Failure, Recording, Source
 from kervox.errors import UsageError
@@ -51,7 +53,16 @@ class Catalogue:
 
             stored = {recording.source: recording for recording in read_index(root)}
             return cls(root, Listing(root, list(stored)), stored)
-        return cls(root, list_audio(root, speaker_level), is_one_recording=root.is_file())
+        if root.is_file():
+            if is_manifest(root):
+                return cls(root, list_manifest(root, speaker_level))
+            return cls(root, list_audio(root), is_one_recording=True)
+        listing = list_audio(root, speaker_level)
+        if (root / WAV_SCP).is_file():
+            if not listing.sources:
+                return cls(root, list_manifest(root / WAV_SCP, speaker_level))
+            logger.warning("Passed over %s: to follow it, name it as the input", root / WAV_SCP)
+        return cls(root, listing)
 
     def without(self, names: Container[str]) -> "Catalogue":
         sources = [source for source in self.listing.sources if source.name not in names]

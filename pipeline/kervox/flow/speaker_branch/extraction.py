@@ -80,7 +80,7 @@ def by_speaker(heard: dict[Source, Heard], seed: int, model_hz: float | None = N
 def labelled(sources: Sequence[Source]) -> tuple[list[Source], list[Failure]]:
     """Return the sources that name a speaker, and the others as failures."""
     causes = {
-        "": "it is in no speaker's folder; see --speaker-level",
+        "": "it is in no speaker's folder and has no one speaker listed; see --speaker-level",
         UNKNOWN: f"a speaker cannot be named {UNKNOWN}, which is the answer for strangers",
     }
     failures = [Failure(s.name, causes[s.speaker]) for s in sources if s.speaker in causes]

@@ -145,7 +145,8 @@ def _speakers_of(catalogue: Catalogue) -> set[str]:
     speakers = {source.speaker for source in labelled(catalogue.listing.sources)[0]}
     if not speakers:
         raise UsageError(
-            f"{catalogue.root}: no recording is in a speaker's folder; see --speaker-level"
+            f"{catalogue.root}: no recording is in a speaker's folder, or has a speaker in a "
+            "manifest; see --speaker-level"
         )
     return speakers
 

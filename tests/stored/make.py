@@ -1,0 +1,50 @@
+"""Write a sample of each stored format: python -m tests.stored.make
+
+A sample stands for what users have stored. Add one for a new format version; never replace one.
+"""
+
+import json
+import shutil
+from importlib.metadata import version
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import zarr
+
+import kervox
+from kervox.denoisers.learned import model_file
+from tests.builders import SR, noisy, voices, write
+
+
+def answers(folder):
+    """Return what the models in a sample give."""
+    rows = kervox.identify(folder / "speakers.zarr", kervox.DEMO_CORPUS / "john/8.flac").rows
+    samples = kervox.enhance_array(noisy(1), SR, model=folder / "denoiser.npz")
+    return {"speaker": rows[0].nearest, "score": rows[0].score, "samples": samples[::500].tolist()}
+
+
+def main(scratch):
+    folder = scratch / "sample"
+    write(folder / "in/ann/é.wav", noisy(0.1))
+    write(folder / "in/bob/x.flac", noisy(0.1).reshape(2, -1), 8000)
+    kervox.ingest(folder / "in", folder / "store.zarr")
+    kervox.enhance(folder / "in", folder / "enhanced")
+    (folder / "enhanced/.kervox/corpus").write_text("in")
+
+    small = {"mixtures": 4, "basis_size": 24, "dimensions": 12}
+    kervox.train(voices(scratch / "voices", range(1, 4)), folder / "speakers.zarr", **small)
+    shipped = model_file.load(model_file.SHIPPED).model
+    # Zeros for all but the first stage, so that it compresses.
+    model = {
+        name: values * (not name.startswith("stage") or name.startswith("stage0"))
+        for name, values in shipped.items()
+    }
+    (folder / "denoiser.npz").write_bytes(model_file.to_bytes(model))
+    (folder / "answers.json").write_text(json.dumps(answers(folder)))
+    name = f"kervox-{version('kervox')}-zarr-{zarr.__version__}"
+    shutil.make_archive(Path(__file__).with_name(name), "zip", folder)
+
+
+if __name__ == "__main__":
+    with TemporaryDirectory() as scratch:
+        main(Path(scratch))
