@@ -93,6 +93,10 @@ class Usage(NamedTuple):
     client_mb: float
     worker_mb: float
 
+    @property
+    def largest(self):
+        return f"{max(self.client_mb, self.worker_mb):.0f} MB"
+
 
 def busy_seconds():
     times = psutil.cpu_times()
@@ -107,9 +111,10 @@ def _peak_mb(process):
 def usage_of(arguments):
     """Run a program to its end."""
     start, busy, peaks = time.perf_counter(), busy_seconds(), {}
-    with psutil.Popen(arguments, stdout=subprocess.DEVNULL) as client:
+    one_thread = os.environ | {"OPENBLAS_NUM_THREADS": "1"}
+    with psutil.Popen(arguments, stdout=subprocess.DEVNULL, env=one_thread) as client:
         ended = os.pidfd_open(client.pid)
-        while not select.select([ended], [], [], 0.1)[0]:
+        while not select.select([ended], [], [], 0.05)[0]:
             with suppress(psutil.Error, OSError, TypeError):
                 peaks |= {p.pid: _peak_mb(p) for p in (client, *client.children(recursive=True))}
         os.close(ended)

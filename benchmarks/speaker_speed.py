@@ -15,10 +15,10 @@ from benchmarks.common import (
     SR,
     describe_machine,
     heading,
-    peak_megabytes,
     row,
     sets,
     shell_seconds,
+    shell_usage,
     timed,
 )
 
@@ -49,8 +49,8 @@ def identification():
     heading(f"`identify`, {seconds / 3600:.1f} h", "Speed on one core", "Largest process")
     for speakers in ("50", "1000"):
         command = "identify", SCRATCH / speakers, clips, "--output", SCRATCH / "x", "--workers", 1
-        speed = seconds / shell_seconds(*command)
-        row(f"{speakers} speakers", f"{speed:,.0f}x", f"{peak_megabytes(*command):.0f} MB")
+        usage = shell_usage(*command)
+        row(f"{speakers} speakers", f"{seconds / usage.seconds:,.0f}x", usage.largest)
 
 
 def peer_speaker(folder):
@@ -88,8 +88,8 @@ def training():
     for copies in (1, 4):
         label = f"{50 * copies} speakers"
         source = repeated(sets() / "an4/enrol", f"{copies}-fold", copies)
-        peak, time = timed(peak_megabytes, "train", source, SCRATCH / label, "--workers", 2)
-        row(label, f"{time:.0f} s", f"{peak:.0f} MB")
+        usage = shell_usage("train", source, SCRATCH / label, "--workers", 2)
+        row(label, f"{usage.seconds:.0f} s", usage.largest)
 
 
 if __name__ == "__main__":

@@ -32,7 +32,8 @@ def test_it_works_read_only_and_without_a_compiler(tmp_path, origin):
 
     # Root ignores permissions, so the install is mounted read-only, in a namespace of its own.
     write(tmp_path / "in.wav")
-    script = f"{shutil.which('mount')} --bind -o ro venv venv && kervox demo --quiet && kervox enhance in.wav out.wav --quiet"
+    steps = [f"{shutil.which('mount')} --bind -o ro venv venv", "kervox demo --quiet"]
+    script = " && ".join([*steps, "kervox enhance in.wav out.wav --quiet"])
     result = subprocess.run(
         [shutil.which("unshare"), "--map-root-user", "--mount", "/bin/sh", "-c", script],
         cwd=tmp_path,

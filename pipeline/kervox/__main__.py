@@ -1,5 +1,6 @@
 """The `kervox` program: the commands, in a process whose standard error is Kervox's alone."""
 
+import logging
 import os
 import sys
 import warnings
@@ -11,6 +12,8 @@ def console() -> None:
     if not sys.warnoptions:
         warnings.simplefilter("ignore")
         _keep_standard_error_for_python()
+        logging.getLogger().addHandler(logging.NullHandler())
+        logging.getLogger("kervox").addHandler(logging.StreamHandler())
     main()
 
 

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from sklearn.decomposition import PCA
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from kervox import UsageError
@@ -23,7 +24,7 @@ def test_estimator_conventions(estimator, check):
 @given(
     seed=st.integers(0, 999),
     count=st.integers(8, 90),
-    look_ahead=st.sampled_from([1, 2, 8]),
+    look_ahead=st.sampled_from([None, 1, 2, 8]),
     centred=st.booleans(),
     dtype=st.sampled_from([float, complex]),
 )
@@ -50,6 +51,23 @@ def test_looking_ahead_resists_outliers():
     x = np.vstack([rng.standard_normal((1000, 4)), 3 * rng.standard_normal((30, 4))])
     plain, franc = (GreedyKernelPCA(c=8, basis_size=20, look_ahead=p).fit(x) for p in (1, 8))
     assert franc.error_ < 0.8 * plain.error_
+    assert GreedyKernelPCA(c=8, basis_size=20).fit(x).error_ < 0.8 * plain.error_
+
+
+@pytest.mark.parametrize(("features", "c"), [(6, 6), (2, 20)], ids=["wide", "ill-conditioned"])
+def test_a_pool_chooses_the_basis_but_all_samples_give_the_components(features, c):
+    x = np.random.default_rng(0).standard_normal((3000, features))
+    model = GreedyKernelPCA(4, c=c, basis_size=30).fit(x)
+    factor = np.linalg.cholesky(gaussian_kernel(model.basis_, c=c))
+    coordinates = np.linalg.solve(factor, gaussian_kernel(model.basis_, x, c=c)).T
+    assert model.error_ == pytest.approx(1 - np.square(coordinates).sum(axis=1).mean(), abs=1e-8)
+    expected = PCA(4, svd_solver="full").fit_transform(coordinates)
+    np.testing.assert_allclose(abs(model.transform(x)), abs(expected), atol=1e-6)
+
+
+def test_a_rare_sample_is_found_when_the_pool_is_spanned():
+    x = np.vstack([np.zeros((20_000, 2)), [[5, 5]]])
+    assert 20_000 in GreedyKernelPCA(basis_size=5).fit(x).basis_indices_
 
 
 def test_copies_of_two_points():

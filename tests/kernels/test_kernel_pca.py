@@ -126,3 +126,20 @@ def test_wrong_settings_are_refused(wrong):
 def test_too_many_samples_are_refused():
     with pytest.raises(UsageError, match="at most"):
         KernelPCA(1).fit(np.zeros((MAX_SAMPLES + 1, 1)))
+
+
+@pytest.mark.parametrize("centred", [True, False])
+@pytest.mark.parametrize(
+    ("distinct", "c"), [(500, 8), (500, 0.5), (500, 1e-6), (500, 1e4), (3, 8), (1, 8), (20, 1e-6)]
+)
+def test_few_components_equal_the_first_of_all(distinct, c, centred):
+    x = np.tile(np.random.default_rng(0).standard_normal((distinct, 3)), (500 // distinct, 1))
+    few, every = (KernelPCA(n, c=c, centred=centred).fit(x) for n in (12, 400))
+    np.testing.assert_allclose(few.eigenvalues_, every.eigenvalues_[:12], atol=1e-6)
+    np.testing.assert_allclose(few.transform(x), few.fit_transform(x), atol=1e-6)
+
+
+def test_a_circles_repeated_eigenvalues_are_all_found():
+    x = np.exp(2j * np.pi * np.arange(600) / 600)[:, None]
+    few, every = (KernelPCA(n, c=0.5).fit(x).eigenvalues_ for n in (6, 400))
+    np.testing.assert_allclose(few, every[:6])

@@ -10,8 +10,6 @@ from sklearn.utils.validation import check_array, validate_data
 from kervox.arrays import Array
 from kervox.errors import UsageError
 
-_KERNEL_VALUES_AT_ONCE = 2**20
-
 
 def check_count(name: str, count: int | None) -> None:
     if count is not None and (not isinstance(count, Integral) or count < 1):
@@ -28,11 +26,9 @@ class KernelTransformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseE
             samples = validate_data(self, X, reset=reset, dtype=float, order="C")
         return samples
 
-    def _batches(self, X: ArrayLike, fitted: Array) -> list[Array]:
-        """Check new samples, and split them so that their kernel with `fitted` stays small."""
+    def _like(self, X: ArrayLike, fitted: Array) -> Array:
+        """Check new samples, and give them the type of the fitted ones."""
         samples = self._validated(X, reset=False)
         if np.iscomplexobj(samples) and not np.iscomplexobj(fitted):
             raise UsageError("X is complex, but the components were fitted on real samples")
-        samples = samples.astype(fitted.dtype, copy=False)
-        rows = max(_KERNEL_VALUES_AT_ONCE // len(fitted), len(fitted) // 4)
-        return [samples[start : start + rows] for start in range(0, len(samples), rows)]
+        return samples.astype(fitted.dtype, copy=False)

@@ -5,11 +5,13 @@ from typing import NamedTuple
 import numpy as np
 
 from kervox.arrays import Array
-from kervox.kernels.gaussian import as_real, energies
+from kervox.kernels.gaussian import as_real, kernel_blocks
+from kervox.kernels.selection import select_in_blocks, select_looking_ahead
 
-# A sample with less residual energy than this already lies in the basis's span.
-_SPANNED = 1e-10
-_FIRST_CAPACITY = 64
+_POOL_PER_BASIS_SAMPLE, _SMALLEST_POOL = 5, 500
+_SIGNS_AT_ONCE = 8
+# Up to this, squaring the basis's condition number costs no digit that matters.
+_WELL_CONDITIONED = 1e7
 
 
 class GreedyFit(NamedTuple):
@@ -33,70 +35,58 @@ def fit_greedy(
     size: int,
     components: int | None,
     max_error: float = 0.0,
-    look_ahead: int = 8,
+    look_ahead: int | None = 8,
     centred: bool = True,
 ) -> GreedyFit:
-    """Select up to `size` samples, stopping early at `max_error`, and find the components."""
-    real = as_real(samples).astype(float, copy=False)
-    basis, coordinates, error = _select(real, c, min(size, len(real)), max_error, look_ahead)
-    triangle = coordinates[:, basis]
-    mean = coordinates.mean(axis=1) if centred else np.zeros(len(basis))
-    coordinates -= mean[:, None]
-    values, vectors = np.linalg.eigh(coordinates @ coordinates.T)
-    values, vectors = values[::-1][:components], vectors[:, ::-1][:, :components]
-    values[values <= len(real) * np.finfo(float).eps * max(values[0], 1)] = 0
-    vectors = vectors * (values > 0)
-    for vector in vectors.T:  # The same signs as exact kernel PCA.
-        projections = vector @ coordinates
-        vector *= np.sign(projections[np.abs(projections).argmax()])
+    """Select up to `size` samples, stopping early at `max_error`, and find the components.
 
-    kept = int(np.count_nonzero(values)) if components is None else components
-    vectors = np.pad(vectors[:, :kept], ((0, 0), (0, max(kept - len(values), 0))))
-    values = np.pad(values[:kept], (0, max(kept - len(values), 0)))
-    return GreedyFit(
-        basis, np.linalg.solve(np.triu(triangle), vectors), mean @ vectors, values, error
-    )
+    Without `look_ahead`, they are selected in blocks, and from a seeded pool if there are many.
+    """
+    real, pool = as_real(samples).astype(float, copy=False), np.arange(len(samples))
+    size = min(size, len(real))
+    if look_ahead is not None:
+        basis, coordinates = select_looking_ahead(real, c, size, max_error, look_ahead)
+    else:
+        pool_size = max(_POOL_PER_BASIS_SAMPLE * size, _SMALLEST_POOL)
+        if not max_error and 2 * pool_size < len(real):
+            pool = np.random.default_rng(0).choice(len(real), pool_size, replace=False)
+        basis, coordinates = select_in_blocks(real[pool], c, size, max_error)
+        if len(basis) < size and len(pool) < len(real):  # The others may hold more.
+            pool = np.arange(len(real))
+            basis, coordinates = select_in_blocks(real, c, size, max_error)
 
-
-def _select(
-    samples: Array, c: float, size: int, max_error: float, look_ahead: int
-) -> tuple[Array, Array, float]:
-    """Return the chosen indices, every sample's coordinates (basis, samples), and the error."""
-    scaled_energies = energies(samples) / c
-    coordinates = np.empty((min(size, _FIRST_CAPACITY) + look_ahead, len(samples)))
-
-    def orthogonalise(pivot: int, row: int, residuals: Array) -> None:
-        """One Gram-Schmidt step: fill a row of coordinates, and take it from the residuals."""
-        exponents = samples @ (samples[pivot] * (2 / c)) - scaled_energies - scaled_energies[pivot]
-        kernel = np.exp(np.minimum(exponents, 0))
-        kernel -= coordinates[:row, pivot] @ coordinates[:row]
-        np.divide(kernel, np.sqrt(residuals[pivot]), out=coordinates[row])
-        residuals -= np.square(coordinates[row])
-        residuals[pivot] = 0
-
-    residuals, basis = np.ones(len(samples)), list[int]()
-    while len(basis) < size and residuals.max() > _SPANNED:
-        if basis and residuals.mean() <= max_error:
-            break
-        row = len(basis)
-        if row + look_ahead > len(coordinates):
-            room = min(2 * row, size) + look_ahead - len(coordinates)
-            coordinates = np.pad(coordinates, ((0, room), (0, 0)))
-        trial, steps = residuals.copy(), 0
-        while look_ahead > 1 and steps < look_ahead and trial.max() > _SPANNED:
-            orthogonalise(int(trial.argmax()), row + steps, trial)
-            steps += 1
-        basis.append(_best_direction(coordinates[row : row + steps], residuals))
-        orthogonalise(basis[-1], row, residuals)
-    return np.array(basis), coordinates[: len(basis)], float(np.maximum(residuals, 0).mean())
+    whitener = np.linalg.inv(np.triu(coordinates[:, basis]))
+    if len(pool) == len(real):
+        sums, products = coordinates.sum(axis=1), coordinates @ coordinates.T
+    else:
+        sums, products = _moments(real, real[pool[basis]], whitener, c)
+    error = max(1 - float(np.trace(products)) / len(real), 0.0)
+    mean = centred * sums / len(real)
+    values, vectors = _components(products - np.outer(mean, sums), len(real), components)
+    for start in range(0, len(values), _SIGNS_AT_ONCE):  # The same signs as exact kernel PCA.
+        some = vectors[:, start : start + _SIGNS_AT_ONCE]
+        projections = some.T @ coordinates - (mean @ some)[:, None]
+        some *= np.sign(
+            projections[np.arange(len(projections)), np.abs(projections).argmax(axis=1)]
+        )
+    return GreedyFit(pool[basis], whitener @ vectors, mean @ vectors, values, error)
 
 
-def _best_direction(ahead: Array, residuals: Array) -> int:
-    """Franc's rule: the sample whose direction holds most energy in the trial coordinates."""
-    if len(ahead) <= 1:  # Every direction is the same.
-        return int(residuals.argmax())
-    lengths = np.einsum("ij,ij->j", ahead, ahead)
-    captured = np.einsum("ij,ij->j", (ahead @ ahead.T) @ ahead, ahead)
-    # Dividing by a far smaller residual than the largest would magnify rounding errors.
-    sound = lengths > max(_SPANNED, 1e-3 * lengths.max())
-    return int(np.where(sound, captured / np.maximum(lengths, _SPANNED), -1).argmax())
+def _moments(samples: Array, basis: Array, whitener: Array, c: float) -> tuple[Array, Array]:
+    """Return the sum of all samples' coordinates, and that of their outer products."""
+    whiten_last = np.square(whitener).sum() < _WELL_CONDITIONED
+    sums, products = np.zeros(len(basis)), np.zeros(whitener.shape)
+    for kernel in kernel_blocks(samples, basis, c=c):
+        rows = kernel if whiten_last else kernel @ whitener
+        sums += np.ones(len(rows)) @ rows
+        products += rows.T @ rows
+    return (sums @ whitener, whitener.T @ products @ whitener) if whiten_last else (sums, products)
+
+
+def _components(scatter: Array, samples: int, wanted: int | None) -> tuple[Array, Array]:
+    """Return eigenvalues and vectors, with zeros for those that are lost in rounding or lacking."""
+    values, vectors = np.linalg.eigh(scatter)
+    values, vectors = values[::-1][:wanted], vectors[:, ::-1][:, :wanted]
+    found = int((values > 10 * samples * np.finfo(float).eps * max(values[0], 1)).sum())
+    lacking = 0 if wanted is None else wanted - found
+    return np.pad(values[:found], (0, lacking)), np.pad(vectors[:, :found], ((0, 0), (0, lacking)))

@@ -2,14 +2,13 @@
 
 from typing import Self
 
-import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.utils.validation import check_is_fitted
 
 from kervox.arrays import Array
 from kervox.errors import UsageError
 from kervox.kernels.estimator import KernelTransformer, check_count
-from kervox.kernels.gaussian import gaussian_kernel
+from kervox.kernels.gaussian import kernel_product
 from kervox.kernels.greedy import fit_greedy
 
 
@@ -25,7 +24,8 @@ class GreedyKernelPCA(KernelTransformer):
     max_error
         Stop sooner, once the mean squared distance from the span (0 to 1) is at most this.
     look_ahead
-        Trial steps before each choice. 1 takes the largest residual, which favours outliers.
+        Select as the paper does, with this many trial steps before each choice; 1 takes the
+        largest residual. By default, samples are selected in blocks, which is far faster.
 
     Attributes
     ----------
@@ -48,7 +48,7 @@ class GreedyKernelPCA(KernelTransformer):
         c: float = 1.0,
         basis_size: int = 200,
         max_error: float = 0.0,
-        look_ahead: int = 8,
+        look_ahead: int | None = None,
         centred: bool = True,
     ) -> None:
         self.n_components = n_components
@@ -83,5 +83,7 @@ class GreedyKernelPCA(KernelTransformer):
     def transform(self, X: ArrayLike) -> Array:
         """Return the projections of `X`, shaped (samples, components)."""
         check_is_fitted(self)
-        kernels = (gaussian_kernel(x, self.basis_, c=self.c) for x in self._batches(X, self.basis_))
-        return np.concatenate([kernel @ self._coefficients - self._offsets for kernel in kernels])
+        samples = self._like(X, self.basis_)
+        projections = kernel_product(samples, self.basis_, self._coefficients, c=self.c)
+        projections -= self._offsets
+        return projections

@@ -3,19 +3,19 @@
 from typing import Self
 
 import numpy as np
-import scipy.linalg
-import scipy.sparse.linalg
 from numpy.typing import ArrayLike
 from sklearn.utils.validation import check_is_fitted
 
 from kervox.arrays import Array
 from kervox.errors import UsageError
+from kervox.kernels.eigenpairs import symmetric_times, top_eigenpairs
 from kervox.kernels.estimator import KernelTransformer, check_count
-from kervox.kernels.gaussian import as_real, gaussian_kernel, inner_products
+from kervox.kernels.gaussian import as_real, inner_products, kernel_product, lower_kernel
 from kervox.kernels.preimages import find_preimages
 from kervox.kernels.rules import PreimageRule
 
 MAX_SAMPLES = 30_000
+_WEIGHTS_AT_ONCE = 2**20
 
 
 class KernelPCA(KernelTransformer):
@@ -81,18 +81,21 @@ class KernelPCA(KernelTransformer):
         if size > MAX_SAMPLES:
             raise UsageError(
                 f"exact kernel PCA takes at most {MAX_SAMPLES:,} samples, not {size:,}: "
-                "its memory grows with their square, so fit it on a subset"
+                "its memory grows with their square, so use GreedyKernelPCA"
             )
 
-        kernel = gaussian_kernel(self.X_fit_, c=self.c)
-        self._kernel_means = kernel.mean(axis=0)
-        values, vectors = _top_eigenpairs(self._centre(kernel), min(wanted or size, size))
+        kernel = lower_kernel(self.X_fit_, c=self.c)
+        means = symmetric_times(kernel, np.full(size, self.centred / size))
+        values, vectors = top_eigenpairs(kernel, means, min(wanted or size, size))
         values[values <= size * np.finfo(float).eps * max(values[0], 1)] = 0
         kept = len(values) if wanted else np.count_nonzero(values)
         values, vectors = values[:kept], vectors[:, :kept]
         vectors = vectors * np.sign(vectors[np.abs(vectors).argmax(axis=0), np.arange(kept)])
         self.eigenvalues_, self.eigenvectors_ = values, vectors
         self._alphas = vectors / np.sqrt(np.where(values > 0, values, np.inf))
+        # Equation 5's centring of new samples' kernel, moved into the weights.
+        self._weights = self._alphas - self.centred * self._alphas.mean(axis=0)
+        self._offsets = means @ self._weights
         self._n_features_out = kept
         return self
 
@@ -104,7 +107,7 @@ class KernelPCA(KernelTransformer):
     def transform(self, X: ArrayLike) -> Array:
         """Return the projections of `X`, shaped (samples, components). They are real."""
         check_is_fitted(self)
-        return np.concatenate([self._project(rows) for rows in self._batches(X, self.X_fit_)])
+        return self._project(self._like(X, self.X_fit_))
 
     def denoise(self, X: ArrayLike) -> Array:
         """Project `X` on the components and return the pre-images, shaped as `X` is.
@@ -114,6 +117,8 @@ class KernelPCA(KernelTransformer):
         check_is_fitted(self)
         samples = as_real(self.X_fit_)[None]
         gram = inner_products(samples, samples)
+        noisy, size = self._like(X, self.X_fit_), len(self.X_fit_)
+        step = max(_WEIGHTS_AT_ONCE // size, size // 4)
         found = [
             find_preimages(
                 self._rule(),
@@ -124,7 +129,7 @@ class KernelPCA(KernelTransformer):
                 centred=self.centred,
                 starts=as_real(rows)[None],
             )[0]
-            for rows in self._batches(X, self.X_fit_)
+            for rows in np.split(noisy, range(step, len(noisy), step))
         ]
         return np.concatenate(found).view(self.X_fit_.dtype)
 
@@ -132,24 +137,6 @@ class KernelPCA(KernelTransformer):
         return PreimageRule(self.preimage, self.regularisation, self.max_iter, self.tol)
 
     def _project(self, samples: Array) -> Array:
-        kernel = self._centre(gaussian_kernel(samples, self.X_fit_, c=self.c))
-        projections: Array = kernel @ self._alphas
+        projections = kernel_product(samples, self.X_fit_, self._weights, c=self.c)
+        projections -= self._offsets
         return projections
-
-    def _centre(self, kernel: Array) -> Array:
-        """Apply equation 5 in place, to the kernel between any samples and the training set."""
-        if self.centred:
-            kernel -= self._kernel_means
-            kernel -= kernel.mean(axis=1, keepdims=True)
-        return kernel
-
-
-def _top_eigenpairs(kernel: Array, count: int) -> tuple[Array, Array]:
-    size = len(kernel)
-    if size > 200 and count < size // 20 and kernel.any():
-        start = np.random.default_rng(0).standard_normal(size)
-        values, vectors = scipy.sparse.linalg.eigsh(kernel, count, which="LA", v0=start, tol=1e-12)
-    else:
-        # All of them: LAPACK's subset drivers can return too few when eigenvalues repeat.
-        values, vectors = scipy.linalg.eigh(kernel, overwrite_a=True, driver="evd")
-    return values[::-1][:count], vectors[:, ::-1][:, :count]
