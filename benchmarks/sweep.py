@@ -129,10 +129,13 @@ def commands():
     report("`enrol`, 3 speakers", shell_usage("enrol", more, kervox.DEMO_CORPUS))
     fit = "fit-denoiser", mixed, data("noise/train"), SCRATCH / "denoiser", "--hours", 1
     report("`fit-denoiser --hours 1`, mixed", shell_usage(*fit))
-    few = shutil.copytree(
-        min(mixed.iterdir()), SCRATCH / "few", ignore=shutil.ignore_patterns("clean-*")
-    )
-    for name, corpus in {"preimage": [], "enhancement": [few], "speakers": [mixed]}.items():
+    (SCRATCH / "few").mkdir()
+    shutil.copy(one, SCRATCH / "few")
+    for name, corpus in {
+        "preimage": [],
+        "enhancement": [SCRATCH / "few"],
+        "speakers": [mixed],
+    }.items():
         report(
             f"`reproduce {name}`",
             shell_usage("reproduce", name, *corpus, "--output", SCRATCH / name),

@@ -3,6 +3,7 @@
 import os
 import random
 import resource
+import shutil
 import signal
 from dataclasses import dataclass
 from pathlib import Path
@@ -206,7 +207,7 @@ def test_a_missing_chunk_is_an_error_until_ingest_mends_it(name, tmp_path, clien
     corpus, store = voices(tmp_path / "in", range(1, 5)), tmp_path / "store.zarr"
     function, options = getattr(kervox, name), {"client": client, **SETTINGS[name]}
     kervox.ingest(corpus, store, client=client)
-    function(store, tmp_path / "expected", **options)
+    function(shutil.copytree(store, tmp_path / "whole"), tmp_path / "expected", **options)
     (store / "16000/stft/c/1/0").unlink()
 
     failures = function(store, tmp_path / "out", **options).failures

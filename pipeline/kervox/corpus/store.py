@@ -13,6 +13,7 @@ from kervox.arrays import Array
 from kervox.corpus.formats import AudioFormat
 from kervox.corpus.records import Access, Recording, Source, check_limits
 from kervox.corpus.signals import FrameSignal
+from kervox.dsp.spans import intersect, within
 from kervox.dsp.stft import Stft
 from kervox.errors import RecordingError, UsageError
 from kervox.storage.locations import Location, from_text, names_below, status_of
@@ -126,9 +127,27 @@ def check_present(frames: Array) -> None:
         raise RecordingError("the store is damaged: a chunk of its frames is missing")
 
 
+class _StoredFrames:
+    """Keeps the last chunks read: short recordings share them, and each read reads them whole."""
+
+    def __init__(self, path: Location) -> None:
+        self._array: Any = zarr.open_array(for_zarr(path), mode="r")
+        self._held: tuple[range, Array] = range(0), np.empty(0)
+
+    def __getitem__(self, rows: slice) -> Array:
+        (span, frames), wanted = self._held, range(rows.start, rows.stop)
+        if intersect(wanted, span) != wanted or not span:
+            size = self._array.chunks[0]
+            span = range(wanted.start // size * size, -(-wanted.stop // size) * size)
+            frames = np.asarray(self._array[within(span, 0)])
+            if len(span) <= 2 * size and not np.isnan(frames[:, 0]).any():
+                self._held = span, frames
+        return frames[within(wanted, span.start)].copy()
+
+
 @lru_cache(maxsize=8)
-def _open_array(path: Location, version: object) -> Any:
-    return zarr.open_array(for_zarr(path), mode="r")
+def _open_array(path: Location, version: object) -> _StoredFrames:
+    return _StoredFrames(path)
 
 
 def _read_frames(stft: Any, channels: list[range], span: range) -> Array:

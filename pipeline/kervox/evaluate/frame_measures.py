@@ -7,6 +7,7 @@ import scipy.fft
 from numpy.lib.stride_tricks import sliding_window_view
 
 from kervox.arrays import Array
+from kervox.kernels.gaussian import energies
 
 _FRAME_SECONDS = 0.03
 _FRAMES_AT_ONCE = 256
@@ -59,7 +60,8 @@ def frame_measures(clean: Array, processed: Array, sr: int) -> dict[str, float]:
     parts = []
     for start in range(0, count, _FRAMES_AT_ONCE):
         frames = np.stack([view[start : start + _FRAMES_AT_ONCE] for view in views]) * window
-        parts.append(_per_frame(frames[:, frames[0].any(axis=1)], sr))
+        sounding = frames[0].any(axis=1)
+        parts.append(_per_frame(frames if sounding.all() else frames[:, sounding], sr))
     seg_snr, fwseg_snr, llr, wss, band_snr = map(np.concatenate, zip(*parts, strict=True))
     if not len(seg_snr):
         return {}
@@ -82,12 +84,15 @@ def _mean_of_lowest(values: Array) -> float:
 
 def _per_frame(frames: Array, sr: int) -> tuple[Array, Array, Array, Array, Array]:
     """`frames` is shaped (2, time, samples), with the clean ones first."""
-    clean, error = np.square(frames[0]).sum(axis=1), np.square(frames[0] - frames[1]).sum(axis=1)
+    clean, error = energies(frames[0]), energies(frames[0] - frames[1])
     seg_snr = 10 * np.log10(clean / (error + _TINY * clean))
 
     size = 1 << (2 * frames.shape[2] - 1).bit_length()
-    magnitude, bands = np.abs(scipy.fft.rfft(frames, size)[..., :-1]), _bands(sr, size)
-    totals = np.maximum(magnitude.sum(axis=2, keepdims=True), 1e-300)
+    padded = np.zeros((*frames.shape[:2], size), np.float32)
+    padded[..., : frames.shape[2]] = frames
+    spectrum, bands = np.abs(scipy.fft.rfft(padded))[..., :-1], _bands(sr, size)
+    totals = np.maximum(spectrum.sum(axis=2, keepdims=True).astype(float), 1e-300)
+    magnitude = spectrum[..., : len(bands)].astype(float)
     wanted, heard = magnitude @ bands / totals + 1e-30
     band_snr = 10 * np.log10(wanted**2 / np.maximum((wanted - heard) ** 2, _TINY))
     fwseg_snr = np.average(band_snr, axis=1, weights=wanted**0.2)
@@ -99,10 +104,12 @@ def _per_frame(frames: Array, sr: int) -> tuple[Array, Array, Array, Array, Arra
 
 @cache
 def _bands(sr: int, size: int) -> Array:
-    """Return the weights, shaped (bins, bands)."""
+    """Return the weights, shaped (bins, bands), up to the last bin that has any."""
     distances = (np.arange(size // 2)[:, None] - np.floor(_CENTRES * size / sr)) * sr / size
     weights = _WIDTHS[0] / _WIDTHS * np.exp(-11 * (distances / _WIDTHS) ** 2)
-    return np.where(weights > np.exp(-30 / 4.606), weights, 0)
+    weights[weights <= np.exp(-30 / 4.606)] = 0
+    used: Array = weights[: np.flatnonzero(weights.any(axis=1))[-1] + 1]
+    return used
 
 
 def _llr(frames: Array, order: int) -> Array:

@@ -92,6 +92,8 @@ def _begin_loading_workers() -> str:
 
     in_use = [name for name in list(sys.modules) if name.startswith("kervox.flow.")]
     in_use = [name for name in in_use if not name.startswith(f"{__package__}.")]
+    if "kervox.flow.enhance_branch.blocks" in in_use:
+        in_use.append(f"{__package__}.denoiser_preload")
     forkserver.set_forkserver_preload([f"{__package__}.worker_preload", *in_use])
     forkserver.ensure_running()
     return "forkserver"
