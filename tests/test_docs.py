@@ -1,19 +1,49 @@
 import re
-from pathlib import Path
+import shutil
 
 import pytest
+from click.testing import CliRunner
 
 from kervox.cli import main
-
-ROOT = Path(__file__).parents[1]
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+from kervox.flow.clusters.settings import read_settings
+from tests.builders import noisy, voices, write
+from tests.examples import PAGES, ROOT, blocks, commands
 
 
 def test_the_python_examples_run(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    examples = re.findall(r"```python\n(.*?)```", (ROOT / "docs/python.md").read_text(), re.DOTALL)
-    assert examples
-    exec("\n".join(examples), {})
+    assert blocks("python")
+    exec("\n".join(blocks("python")), {})
+
+
+def test_the_shell_examples_run(tmp_path, monkeypatch):
+    """Those with a URL are run with the object storage tests."""
+    monkeypatch.chdir(tmp_path)
+    for name in (
+        "recordings",
+        "by-speaker",
+        "corpus",
+        "clean-speech",
+        "speech/train",
+        "noise/train",
+    ):
+        voices(tmp_path / name, (1, 2))
+    write(tmp_path / "interview.flac", noisy())
+    write(tmp_path / "canteen.wav", noisy(snr_db=-20))
+    (tmp_path / "list.csv").write_text("path\nrecordings/john/1.wav\n")
+    shutil.copy(ROOT / "cluster.yaml", tmp_path)
+    briefly = {"fit-denoiser": ["--hours=0.02"], "train": ["--overwrite", "--mixtures=8"]}
+    assert len(commands()) > 10
+    for arguments in commands():
+        if "s3://" not in " ".join(arguments):
+            result = CliRunner().invoke(main, [*arguments, *briefly.get(arguments[0], ())])
+            assert result.exit_code == 0, (arguments, result.output)
+
+
+def test_the_yaml_example_is_valid(tmp_path):
+    (example,) = blocks("yaml")
+    (tmp_path / "cluster.yaml").write_text(example)
+    assert read_settings(tmp_path / "cluster.yaml").adapt.maximum == 256
 
 
 @pytest.mark.parametrize("command", main.commands.values(), ids=main.commands)

@@ -11,6 +11,7 @@ import pytest
 
 import kervox
 from kervox.flow.clusters.local import local_cluster
+from tests import examples
 from tests.builders import audio_tree, noisy, small_corpus, voices, write
 from tests.clusters import saboteur
 from tests.clusters.parts import address_file
@@ -150,6 +151,14 @@ def test_a_killed_run_resumes_and_a_second_is_refused(s3, client, tmp_path, name
     assert sum(seconds for _, seconds, _ in log.tasks()) < 280
     assert objects(s3, output) == audio_tree(tmp_path / "expected")
     assert function(corpus, output, client=client).up_to_date == 4
+
+
+def test_the_manuals_example_and_a_manifest(s3, tmp_path):
+    upload(s3, small_corpus(tmp_path / "in"), "small")
+    (arguments,) = (line for line in examples.commands() if "s3://" in " ".join(line))
+    result = subprocess.run(command(*arguments, "--quiet"), cwd=examples.ROOT, capture_output=True)
+    assert (result.returncode, result.stderr) == (0, b"")
+    assert kervox.enhance("s3://bucket/clean/manifest.csv", tmp_path / "out", workers=1).done == 3
 
 
 def test_credentials_are_never_repeated(s3, tmp_path):

@@ -53,7 +53,7 @@ def json_lines(items):
         CLEAN.replace("path,speaker", "File Name,SPEAKER_ID"),
         CLEAN.replace("/", "\\"),
         CLEAN.replace("a/", "./b/../a/"),
-        CLEAN.replace("é two", unicodedata.normalize("NFD", "é two")),
+        unicodedata.normalize("NFD", CLEAN),
         CLEAN + CLEAN,
         CLEAN.rstrip(),
         '"text","speaker","path"\n"x,\ny","007","a/one.wav"\n"""","José","b/é two.flac"\n',
@@ -160,7 +160,7 @@ def test_kervox_reads_its_own_manifest(root, tmp_path):
 )
 def test_any_speaker_comes_back_from_a_written_table(tmp_path_factory, text):
     (root := tmp_path_factory.getbasetemp()).joinpath("x.wav").touch()
-    speaker = f"{text.strip()}x"
+    speaker = unicodedata.normalize("NFC", f"{text.strip()}x")
     assert listed(root, table_bytes(("path", "speaker"), [("x.wav", speaker)])) == {
         "x.wav": speaker
     }

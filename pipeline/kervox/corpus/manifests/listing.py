@@ -88,6 +88,8 @@ def _files(manifest: Location, folder: str) -> list[_File]:
 
 def _find(manifest: Location, folder: str, mention: Mention) -> _File:
     """Take the first spelling under which the file exists."""
+    if mention.speaker and mention.speaker not in mention.path:  # A folder's name stays as it is.
+        mention = mention._replace(speaker=unicodedata.normalize("NFC", mention.speaker))
     tidy = mention.path.strip().replace("\\", "/")
     accents = () if tidy.isascii() else (unicodedata.normalize(f, tidy) for f in ("NFC", "NFD"))
     missing = None

@@ -90,7 +90,8 @@ def check_options(settings: Settings) -> dict[str, Any]:
         try:
             options[key] = pydantic.TypeAdapter(_VALUES[key]).validate_python(options[key])
         except pydantic.ValidationError as error:
-            raise settings.error(f"options.{key}", error.errors()[0]["msg"]) from None
+            problem = error.errors()[0]["msg"].removeprefix("Value error, ")
+            raise settings.error(f"options.{key}", problem) from None
         except TypeError:
             raise settings.error(f"options.{key}", "expected a size such as 4 GB") from None
     for key, takers in _NESTED.items():

@@ -12,7 +12,7 @@ from functools import cached_property
 from pathlib import Path
 
 from kervox.corpus.discovery import STORE_MARKER, WORK_FOLDER
-from kervox.errors import UsageError
+from kervox.errors import KervoxError, UsageError
 from kervox.flow.fingerprints import fingerprint
 from kervox.flow.outputs.locks import LockedError, lock
 from kervox.storage.locations import Location, from_text, is_occupied, remove_tree
@@ -100,6 +100,10 @@ class Workspace:
                 raise UsageError(f"{output}: cannot write there: {error.strerror}") from None
             try:
                 yield
+            except OSError as error:  # A failed write does not say which file it was.
+                raise KervoxError(
+                    f"{error.filename or output}: {error.strerror or error}"
+                ) from error
             finally:
                 self._tidy()
 
