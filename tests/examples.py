@@ -15,5 +15,6 @@ def blocks(language):
 
 def commands():
     """Return the arguments of each `kervox` line, page by page."""
-    lines = (shlex.split(line, comments=True) for line in "".join(blocks("sh")).splitlines())
+    script = "".join(blocks("sh")).replace("\\\n", "")
+    lines = (shlex.split(line, comments=True) for line in script.splitlines())
     return [line[1:] for line in lines if line[:1] == ["kervox"]]

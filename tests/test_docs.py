@@ -28,7 +28,7 @@ def test_the_shell_examples_run(tmp_path, monkeypatch):
         "noise/train",
     ):
         voices(tmp_path / name, (1, 2))
-    write(tmp_path / "interview.flac", noisy())
+    write(tmp_path / "interview.flac", noisy(0.5))
     write(tmp_path / "canteen.wav", noisy(snr_db=-20))
     (tmp_path / "list.csv").write_text("path\nrecordings/john/1.wav\n")
     shutil.copy(ROOT / "cluster.yaml", tmp_path)

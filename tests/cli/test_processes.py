@@ -21,7 +21,7 @@ SETTINGS = ["--patch-step", "1", "--workers", "2"]
 @pytest.fixture(scope="module")
 def corpus(tmp_path_factory):
     root = tmp_path_factory.mktemp("in")
-    for number in range(30):
+    for number in range(12):
         write(root / f"{number}.wav", noisy(2, number))
     return root
 

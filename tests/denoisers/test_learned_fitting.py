@@ -33,7 +33,9 @@ def test_the_kernel_on_a_sphere_gives_gaussian_greedy_kernel_pca():
     points /= np.sqrt(np.mean(points**2, axis=1, keepdims=True))
     basis, coefficients = fit_on_sphere(points, 20, 0.5, np.random.default_rng(1))
     sample = np.random.default_rng(1).permutation(points)
-    expected = GreedyKernelPCA(n_components=20, c=3, basis_size=20, centred=False).fit(sample)
+    expected = GreedyKernelPCA(
+        n_components=20, c=3, basis_size=20, look_ahead=8, centred=False
+    ).fit(sample)
     actual = kernel_on_sphere(points, basis) @ coefficients
     np.testing.assert_allclose(actual, expected.transform(points), atol=1e-4)
 

@@ -18,9 +18,9 @@ from kervox.cli import options, reports
 @click.option("--block-seconds", type=float, help="Block length. It does not change the result.")
 @options.method_options
 def enhance(source: str, output: str, quiet: bool, **settings: Any) -> None:
-    """Denoise a file, a folder or a store.
+    """Denoise a file, a folder, a manifest or a store.
 
-    A folder or store gives the same tree under OUT, with manifest.csv. Run the same command
+    A corpus gives the same tree under OUT, with manifest.csv. Run the same command
     again to resume.
     """
     result = kervox.enhance(source, output, progress=not quiet, **options.given(settings))
@@ -36,7 +36,7 @@ def enhance(source: str, output: str, quiet: bool, **settings: Any) -> None:
 @options.speaker_level
 @options.quiet
 def ingest(source: str, store: str, quiet: bool, **settings: Any) -> None:
-    """Load a file or folder into a time-frequency store."""
+    """Load a corpus into a time-frequency store."""
     result = kervox.ingest(source, store, progress=not quiet, **settings)
     reports.files("Stored", result)
     reports.exit_for(result.failures)
@@ -55,7 +55,7 @@ def ingest(source: str, store: str, quiet: bool, **settings: Any) -> None:
 def fit_denoiser(speech: str, noise: str, model: str, quiet: bool, **settings: Any) -> None:
     """Fit the learned denoiser to your own noise.
 
-    SPEECH is clean speech and NOISE is noise alone, each a file, a folder or a store. Use the
+    SPEECH is clean speech and NOISE is noise alone, each a file or a corpus. Use the
     result with enhance --model MODEL.
     """
     result = kervox.fit_denoiser(speech, noise, model, progress=not quiet, **settings)

@@ -25,7 +25,7 @@ from kervox.speakers.recipes import TRANSFORMS
 @options.workers_and_cluster
 @options.quiet
 def train(corpus: str, model: str, quiet: bool, **settings: Any) -> None:
-    """Train a speaker model on a corpus with a folder per speaker."""
+    """Train a speaker model on a corpus whose folders or manifest name the speakers."""
     result = kervox.train(corpus, model, progress=not quiet, **options.given(settings))
     reports.training(result)
     reports.exit_for(result.failures)

@@ -50,7 +50,7 @@ def mix(
     Parameters
     ----------
     noise, snr
-        One or several of each. A noise is `white`, `pink`, `babble`, or a file, folder or store.
+        One or several of each. A noise is `white`, `pink`, `babble`, or a file or corpus.
         With several conditions, each has a folder such as `white-5dB`.
     level
         The speech's level is its `active` level by ITU-T P.56, or that of the `whole` file.

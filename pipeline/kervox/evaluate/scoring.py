@@ -75,7 +75,7 @@ def score(
     overwrite: bool = False,
     progress: bool = False,
 ) -> Scores:
-    """Score a file against a file, or a folder or store against one with the same names.
+    """Score a file against a file, or a corpus against one with the same names.
 
     `output` names a CSV file for the rows. The other options are `enhance`'s.
     """

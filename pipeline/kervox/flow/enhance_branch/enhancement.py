@@ -1,4 +1,4 @@
-"""`enhance`: a file, a folder or a store in, and clean audio out."""
+"""`enhance`: a file or a corpus in, and clean audio out."""
 
 import os
 from typing import TYPE_CHECKING, Any

@@ -88,7 +88,7 @@ def fit_denoiser(
     Parameters
     ----------
     speech, noise
-        Each a file, a folder or a store.
+        Each a file or a corpus.
     hours
         The hours of mixtures to make: by default 5, or 300 from scratch.
     from_scratch

@@ -40,7 +40,7 @@ def identify(
     speaker_level: int = 1,
     progress: bool = False,
 ) -> Identification:
-    """Name the speaker of a file, or of each recording in a folder or store.
+    """Name the speaker of a file, or of each recording in a corpus.
 
     Parameters
     ----------

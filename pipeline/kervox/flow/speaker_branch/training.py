@@ -48,7 +48,7 @@ def train(
     progress: bool = False,
     **settings: Any,
 ) -> TrainingResult:
-    """Train a speaker model on a folder or store with one folder per speaker.
+    """Train a speaker model on a corpus whose folders or manifest name the speakers.
 
     `settings` change the recipe: `transform`, `seed` and the others of docs/speakers.md.
     `overwrite` replaces an existing model. The other options are `enhance`'s.
