@@ -2,7 +2,7 @@
 
 import os
 import shutil
-from functools import partial
+from itertools import product
 from statistics import median
 
 from threadpoolctl import threadpool_limits
@@ -46,36 +46,27 @@ def identical_settings():
             row(label, preimage, f"{snr(plain, tuned):.0f} dB", *rates, f"{slow / fast:.0f}")
 
 
-def _median_seconds(measure):
-    times = []
-    for _ in range(REPEATS):
-        times.append(measure(SCRATCH / "out"))
-        shutil.rmtree(SCRATCH / "out")
-    return median(times)
-
-
-def files_to_files():
-    """Kervox starts from the shell each time. The peers are already loaded."""
-    corpora = make_corpus("clips", 180, 10), make_corpus("whole", 1, HALF_HOUR)
-
-    def method_seconds(method, corpus, output):
-        return shell_seconds("enhance", corpus, output, "--method", method, "--workers", 1)
-
-    def peer_seconds(peer, corpus, output):
-        return timed(enhance_folder, peer, corpus, output)[1]
-
-    heading("System", "10 s clips", "One file")
-    for name in (*METHODS, *PEERS):
+def files_to_files(systems=(*METHODS, *PEERS)):
+    """Kervox starts from the shell each time. The peers are already loaded. They take turns."""
+    corpora, out = (
+        (make_corpus("clips", 180, 10), make_corpus("whole", 1, HALF_HOUR)),
+        SCRATCH / "out",
+    )
+    times = {name: ([], []) for name in systems}
+    for turn, side, name in product(range(REPEATS), range(2), systems):
+        if name in SLOW and (turn or side):
+            continue
         if name in METHODS:
-            measure = partial(method_seconds, name)
+            seconds = shell_seconds("enhance", corpora[side], out, "--method", name, "--workers", 1)
         else:
             PEERS[name](noisy_speech(2), SR)
-            measure = partial(peer_seconds, PEERS[name])
-        if name in SLOW:
-            times = [measure(corpora[0], SCRATCH / name)]
-        else:
-            times = [_median_seconds(partial(measure, corpus)) for corpus in corpora]
-        row(name, *(f"{HALF_HOUR / time:.0f}x" for time in times))
+            seconds = timed(enhance_folder, PEERS[name], corpora[side], out)[1]
+        times[name][side].append(seconds)
+        shutil.rmtree(out)
+
+    heading("System", "10 s clips", "One file")
+    for name, sides in times.items():
+        row(name, *(f"{HALF_HOUR / median(each):,.0f}x" if each else "" for each in sides))
     return corpora[0] / "0.wav"
 
 

@@ -4,6 +4,9 @@ import io
 import os
 import re
 import shutil
+import sys
+from collections.abc import Iterable
+from contextlib import suppress
 from pathlib import Path
 from typing import TypeAlias
 
@@ -110,6 +113,13 @@ def open_bytes(
         return io.FileIO(text)
     remote = RemotePath(text)
     return RemoteFile(remote, remote.status().size if size is None else size, read_ahead)
+
+
+def prefetch(paths: Iterable[str], count: int) -> None:
+    """Ask for the first bytes of many local files at once, not to wait on a cold disk for each."""
+    for path in paths if sys.platform == "linux" else ():
+        with suppress(OSError), io.FileIO(path) as file:
+            os.posix_fadvise(file.fileno(), 0, count, os.POSIX_FADV_WILLNEED)
 
 
 def read_range(path: Location, start: int, count: int) -> bytes:

@@ -18,10 +18,12 @@ from kervox.flow.outputs.journal import Entry
 from kervox.flow.outputs.publishing import Draft, Order, publish, write_draft
 from kervox.flow.outputs.workspace import Workspace
 from kervox.flow.scheduling.tasks import attempt, attempt_each
-from kervox.storage.locations import Location, open_bytes
+from kervox.storage.locations import Location, open_bytes, prefetch
 
 if TYPE_CHECKING:
     from kervox.flow.speaker_branch.cache import Cache
+
+_PREFETCHED_BYTES = 2**20
 
 
 @dataclass(frozen=True)
@@ -54,6 +56,7 @@ def enhance_files(plan: Plan, orders: Sequence[Order]) -> list[Entry | Exception
         samples = enhance_signal(signal, plan.denoiser, plan.block_seconds)
         return write_draft(plan.workspace, order, samples)
 
+    prefetch((order.recording.path for order in orders), _PREFETCHED_BYTES)
     drafts = attempt_each(make, orders)
     if features is not None:
         attempt(features.close)

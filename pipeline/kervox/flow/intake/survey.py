@@ -7,10 +7,11 @@ from kervox.corpus.records import Failure, Recording, Source
 from kervox.flow.scheduling.outcomes import process
 from kervox.flow.scheduling.runner import Runner
 from kervox.flow.scheduling.tasks import attempt, attempt_each
-from kervox.storage.locations import is_url
+from kervox.storage.locations import is_url, prefetch
 from kervox.storage.remote import side_by_side
 
 _MOST_FILES_PER_TASK = 1000
+_HEADER_BYTES = 4096
 
 
 def survey(
@@ -44,4 +45,5 @@ def _examine_all(
 ) -> list[Recording | Exception]:
     if is_url(sources[0].path):
         return side_by_side(partial(attempt, examine), sources)
+    prefetch((source.path for source in sources), _HEADER_BYTES)
     return attempt_each(examine, sources)
