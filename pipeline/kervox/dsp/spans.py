@@ -1,10 +1,13 @@
 """Stretches of samples or frames, held as ranges."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from typing import TypeVar
 
 import numpy as np
 
 from kervox.arrays import Array
+
+Item = TypeVar("Item")
 
 
 def widen(span: range, margin: int) -> range:
@@ -38,3 +41,8 @@ def excerpt(values: Array, origin: int, span: range) -> Array:
     if held:
         padded[..., within(held, span.start)] = values[..., within(held, origin)]
     return padded
+
+
+def batches(items: Sequence[Item], size: int) -> Iterator[list[Item]]:
+    """Yield the items `size` at a time."""
+    return (list(items[start : start + size]) for start in range(0, len(items), size))

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from kervox.corpus.records import Recording
+from kervox.dsp.spans import batches
 from kervox.errors import UsageError
 from kervox.evaluate.pages import clips
 from kervox.flow.fingerprints import fingerprint
@@ -99,7 +100,7 @@ def _estimate(
     groups: dict[str, list[Recording]], runner: Runner, small: bool
 ) -> dict[str, list[float]]:
     work = [_Group(*pair) for pair in groups.items()]
-    packs = (work[i : i + _FILES_PER_TASK] for i in range(0, len(work), _FILES_PER_TASK))
+    packs = batches(work, _FILES_PER_TASK)
     runner.progress.begin("Estimating SNRs", files=len(work))
     outcomes = process(runner, "estimate-snr", partial(attempt_each, _snrs), packs, small=small)
     return {group.name: snrs for group, snrs in outcomes.done if None not in snrs}

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 from kervox.denoisers.learned import fitting, model_file
 from kervox.denoisers.learned.layout import SR, Model
 from kervox.denoisers.learned.mixtures import LENGTH, LONGEST_EXCERPT, Mixer
+from kervox.dsp.spans import batches
 from kervox.flow.fingerprints import seeded
 from kervox.flow.intake.pools import Excerpt, Pool
 from kervox.flow.outputs.workspace import Workspace
@@ -53,7 +54,7 @@ class Mixtures:
         (path := self.workspace.new_draft()).write_bytes(model_file.to_bytes(model))
         draws = [self._draw(stage, number) for number in numbers]
         size = math.ceil(len(draws) / self.runner.threads)
-        shares = (draws[start : start + size] for start in range(0, len(draws), size))
+        shares = batches(draws, size)
         tasks = (
             Task(stage, _work_on, share, work, path, given, seconds=len(share) * BATCH_SECONDS)
             for share in shares

@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 from functools import partial
 
 from kervox.corpus.records import Failure, Recording, Source
+from kervox.dsp.spans import batches
 from kervox.flow.scheduling.outcomes import process
 from kervox.flow.scheduling.runner import Runner
 from kervox.flow.scheduling.tasks import attempt, attempt_each
@@ -21,7 +22,7 @@ def survey(
         return [], []
     small = small or len(sources) <= (_MOST_FILES_PER_TASK if runner.is_solo else 1)
     size = min(_MOST_FILES_PER_TASK, 1 + len(sources) // (1 if small else 2 * runner.threads))
-    packs = (list(sources[start : start + size]) for start in range(0, len(sources), size))
+    packs = batches(sources, size)
     runner.progress.begin("Reading headers", files=len(sources))
     outcomes = process(runner, "read-headers", partial(_examine_all, examine), packs, small=small)
     outcomes.done.sort(key=lambda pair: pair[0].name)

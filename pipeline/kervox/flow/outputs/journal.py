@@ -14,7 +14,7 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from kervox.dsp.spans import split, within
+from kervox.dsp.spans import batches
 from kervox.errors import UsageError
 from kervox.flow.outputs.workspace import Workspace
 from kervox.storage.locations import Location, children, local_status, open_bytes
@@ -45,8 +45,8 @@ class Entry(NamedTuple):
 
 def record(workspace: Workspace, entries: Sequence[Entry]) -> None:
     """Add immutable pieces to the journal. Workers do this side by side."""
-    for span in split(range(len(entries)), _ENTRIES_PER_PIECE):
-        piece = {"version": VERSION, "entries": [e._asdict() for e in entries[within(span, 0)]]}
+    for batch in batches(entries, _ENTRIES_PER_PIECE):
+        piece = {"version": VERSION, "entries": [e._asdict() for e in batch]}
         path = workspace.journal / f"{uuid.uuid4().hex}.json"
         workspace.write_whole(path, json.dumps(piece).encode())
 

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from kervox.arrays import Array
 from kervox.corpus.records import Failure, Recording, Source
+from kervox.dsp.spans import batches
 from kervox.flow.scheduling.outcomes import process
 from kervox.flow.scheduling.runner import Runner
 from kervox.flow.scheduling.sizing import packs_of, work_in
@@ -62,7 +63,7 @@ def match_recordings(
 def match_cached(model: Location, heard: dict[Source, Heard], runner: Runner) -> Matches:
     cached = [_Cached(*pair) for pair in heard.items()]
     runner.progress.begin("Speakers: scoring", files=len(cached))
-    packs = (cached[n : n + _CACHED_PER_TASK] for n in range(0, len(cached), _CACHED_PER_TASK))
+    packs = batches(cached, _CACHED_PER_TASK)
     outcomes = process(runner, "score", partial(_match, model, None), packs)
     return {each.source: match for each, match in outcomes.done}, outcomes.failures
 
@@ -71,8 +72,7 @@ def _match(
     path: Location, claimed: int | None, recordings: Sequence[Recording | _Cached]
 ) -> list[Match | Exception | None]:
     model, results = load_model(path), list[Match | Exception | None]()
-    for start in range(0, len(recordings), _RECORDINGS_AT_ONCE):
-        batch = recordings[start : start + _RECORDINGS_AT_ONCE]
+    for batch in batches(recordings, _RECORDINGS_AT_ONCE):
         summaries = [attempt(_summarise, model, recording) for recording in batch]
         spoken = [summary for summary in summaries if isinstance(summary, list)]
         rows = iter(model.score(spoken) if spoken else ())
