@@ -3,19 +3,20 @@
 import time
 from functools import partial
 
-from benchmarks.common import SCRATCH, heading, make_corpus, row
-from kervox.corpus.reading import probe
-from kervox.denoisers import make_denoiser
 from kervox.flow.enhance_branch.tasks import Plan, enhance_files
-from kervox.flow.fingerprints import fingerprint
 from kervox.flow.intake.catalogue import Catalogue
-from kervox.flow.outputs.journal import Entry
 from kervox.flow.outputs.publishing import Order
-from kervox.flow.outputs.workspace import Workspace
-from kervox.flow.scheduling.blas import one_blas_thread
 from kervox.flow.scheduling.outcomes import process
-from kervox.flow.scheduling.runner import Runner
 from kervox.flow.scheduling.sizing import Budget, task_samples, work_in
+
+from benchmarks.common import SCRATCH, heading, make_corpus, row
+from kervox.audio.reading import probe
+from kervox.denoisers import make_denoiser
+from kervox.fingerprints import fingerprint
+from kervox.flow.blas import one_blas_thread
+from kervox.flow.outputs.journal import Entry
+from kervox.flow.outputs.workspace import Workspace
+from kervox.flow.runner import Runner
 
 WORKERS, TASKS = 1000, 200
 

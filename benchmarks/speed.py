@@ -21,8 +21,8 @@ from benchmarks.common import (
 )
 from benchmarks.peers import PEERS, enhance_folder
 from kervox.denoisers import METHODS, make_denoiser
-from kervox.evaluate.frame_measures import frame_measures
-from kervox.evaluate.measures import si_sdr, snr
+from kervox.measures.frame_measures import frame_measures
+from kervox.measures.ratios import si_sdr, snr
 from tests import reference
 
 # With the seconds of audio that each is timed on.

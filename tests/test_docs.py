@@ -5,7 +5,7 @@ import pytest
 from click.testing import CliRunner
 
 from kervox.cli import main
-from kervox.flow.clusters.settings import read_settings
+from kervox.flow.clusters.reading import read_settings
 from tests.builders import noisy, voices, write
 from tests.examples import PAGES, ROOT, blocks, commands
 

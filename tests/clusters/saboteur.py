@@ -5,8 +5,8 @@ import signal
 import time
 from pathlib import Path
 
-from kervox.corpus import reading
-from kervox.flow.scheduling.tasks import Task
+from kervox.audio import reading
+from kervox.flow import tasks
 
 POISONED_RATE = 16001
 
@@ -32,24 +32,24 @@ class Log:
     def release(self):
         self._limit.write_text("inf")
 
-    def begin(self, task):
+    def begin(self, stage, seconds):
         with self._path.open("a") as file:
-            file.write(f"{task.stage} {task.seconds} {os.getpid()}\n")
+            file.write(f"{stage} {seconds} {os.getpid()}\n")
         number = len(self.tasks())
         while number > float(self._limit.read_text() or 0):
             time.sleep(0.01)
 
 
 def dask_setup(worker):
-    run, read = Task.__call__, reading._read
+    run, read = tasks.Call.__call__, reading._read
 
-    def logged(task):
-        Log().begin(task)
-        return run(task)
+    def logged(call, *earlier):
+        Log().begin(call.stage, call.seconds)
+        return run(call, *earlier)
 
     def read_or_die(file, *arguments):
         if file.samplerate == POISONED_RATE:
             os.kill(os.getpid(), signal.SIGKILL)
         return read(file, *arguments)
 
-    Task.__call__, reading._read = logged, read_or_die
+    tasks.Call.__call__, reading._read = logged, read_or_die

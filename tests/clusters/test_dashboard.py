@@ -4,7 +4,7 @@ import re
 
 from playwright.sync_api import expect
 
-from kervox.flow.scheduling import progress
+from kervox.flow import progress
 from tests.builders import noisy, voices, write
 from tests.clusters import saboteur
 from tests.clusters.parts import cluster_file
@@ -46,9 +46,7 @@ def test_the_page_follows_a_run(tmp_path, browser, monkeypatch):
         assert dasks_own.locator("a[href$=kervox]").count() == 1
         dasks_own.goto(dashboard.replace("/status", "/info/main/workers.html"))
         dasks_own.locator("a[href*='worker/tcp']").first.click()
-        expect(dasks_own.locator("body")).to_contain_text(
-            re.compile("denoise-blocks-|enhance-files-")
-        )
+        expect(dasks_own.locator("body")).to_contain_text(re.compile("enhance-(blocks|files)-"))
 
         log.release()
         assert run.wait() == 1

@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 import kervox
-from kervox.flow.clusters.settings import read_settings
+from kervox.flow.clusters.reading import read_settings
 from tests.builders import small_corpus
 
 SHIPPED = Path(__file__).parents[2] / "cluster.yaml"

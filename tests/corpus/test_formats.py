@@ -8,10 +8,9 @@ import pytest
 import soundfile
 
 import kervox
-from kervox.corpus.formats import AudioFormat
-from kervox.corpus.records import Access, Recording, Source
-from kervox.corpus.writing import output_format
-from kervox.evaluate.measures import snr
+from kervox.audio.formats import AudioFormat
+from kervox.audio.writing import large_enough
+from kervox.measures.ratios import snr
 from tests.builders import SR, noisy, read, speech, write
 
 
@@ -154,9 +153,8 @@ def test_absurd_headers_are_refused(tmp_path, sr, channels, message):
 
 
 def test_output_past_4_gib_is_rf64():
-    source, kind = Source("x", "x", "", 0, 0), AudioFormat("WAV", "PCM_16")
-    sizes = [Recording(source, "x", Access.SEEK, kind, 48000, 2, n) for n in (2**29, 2**30)]
-    assert [output_format(recording).container for recording in sizes] == ["WAV", "RF64"]
+    kinds = [large_enough(AudioFormat("WAV", "PCM_16"), samples) for samples in (2**30, 2**31)]
+    assert [kind.container for kind in kinds] == ["WAV", "RF64"]
 
 
 def test_sphere_files_equal_their_references(data, tmp_path):

@@ -7,12 +7,9 @@ import re
 import unicodedata
 
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 
 import kervox
-from kervox.corpus.tables import table_bytes
-from kervox.flow.intake.catalogue import Catalogue
+from kervox import Corpus
 from tests.builders import VOICES, audio_tree, manifest, voices, write
 
 SPEAKERS = {"a/one.wav": "007", "b/é two.flac": "José"}
@@ -29,9 +26,9 @@ def root(tmp_path):
 def listed(root, content, name="list.csv"):
     (root / name).parent.mkdir(exist_ok=True)
     (root / name).write_bytes(content.encode() if isinstance(content, str) else content)
-    listing = Catalogue.of(root / name).listing
-    assert listing.failures == []
-    return {source.name: source.speaker for source in listing.sources}
+    corpus = Corpus.read(root / name)
+    assert [segment.cause for segment in corpus.segments] == [""] * len(corpus)
+    return {each.label: who for each, who in zip(corpus.segments, corpus["speaker"], strict=True)}
 
 
 def recording(name, kind="file"):
@@ -48,7 +45,7 @@ def json_lines(items):
         CLEAN,
         *(CLEAN.replace(",", separator) for separator in (";", "\t", "|", " , ")),
         *(CLEAN.replace("\n", end) for end in ("\r\n", "\r", ",,\n", "\n\n,\n", " \n")),
-        *(CLEAN.encode(encoding) for encoding in ("utf-8-sig", "utf-16")),
+        *(CLEAN.encode(encoding) for encoding in ("utf-8-sig", "utf-16", "cp1252")),
         *(title + CLEAN for title in ("Our corpus, 2026\n\n", "Audio,\n", "sep=,\n", "# path\n")),
         CLEAN.replace("path,speaker", "File Name,SPEAKER_ID"),
         CLEAN.replace("/", "\\"),
@@ -80,11 +77,11 @@ def test_kaldi(root):
     (root / "data/utt2spk").write_text("a 007\r\nb\tJosé\r\n", "utf-8-sig")
     table = "a ../a/one.wav\n\nb  ../b/é two.flac \n"
     assert listed(root, table, "data/wav.scp") == SPEAKERS
-    assert Catalogue.of(root / "data").listing == Catalogue.of(root / "data/wav.scp").listing
+    assert list(Corpus.read(root / "data")) == list(Corpus.read(root / "data/wav.scp"))
 
     (root / "data/segments").write_text("u1 a 0 1\nu2 a 1 2\nu3 b 0 1\nu4 b 1 2\n")
     (root / "data/utt2spk").write_text("u1 007\nu2 007\nu3 x\nu4 y\n")
-    assert listed(root, table, "data/wav.scp") == {**SPEAKERS, "b/é two.flac": ""}
+    assert listed(root, table, "data/wav.scp") == {"u1": "007", "u2": "007", "u3": "x", "u4": "y"}
 
 
 def test_lhotse(root):
@@ -103,12 +100,14 @@ def test_lhotse(root):
         ("x.csv", "a/one.wav,007\n", "no header with a column named path"),
         ("x.csv", "path,speaker\n", "it lists no recordings"),
         ("x.csv", "path,Path\na,b\n", "two columns named path"),
-        ("x.csv", CLEAN + "a/one.wav,7\n", "line 4: line 2 gives its file another speaker"),
+        (
+            "x.csv",
+            CLEAN + "a/one.wav,7\n",
+            "line 4: an earlier row gives its audio another speaker",
+        ),
         ("x.csv", CLEAN + ",ann\n", "line 4: its path is empty"),
         ("x.csv", CLEAN + "c,d.wav,ann\n", "line 4: it has more cells"),
         ("x.csv", CLEAN.replace("007", '"007'), "line 2: check its quotes"),
-        ("x.csv", CLEAN.encode("cp1252"), "line 3: it is not UTF-8"),
-        ("x.csv", "path\n.kervox/lock\n", "line 2: no output can be named"),
         ("x.csv", "path\nmemory://me:secret@x/y.wav\n", "line 2: a URL must not hold a password"),
         ("x.xlsx", "PK", "save it as CSV"),
         ("wav.scp", "a a/one.wav\nb touch ran |\n", "line 2: it is a command"),
@@ -153,23 +152,10 @@ def test_kervox_reads_its_own_manifest(root, tmp_path):
     assert manifest(tmp_path / "second") == first
 
 
-@given(
-    st.text(
-        st.characters(exclude_categories=["Cs", "Cc", "Z"]) | st.sampled_from('=,"\n;'), min_size=1
-    )
-)
-def test_any_speaker_comes_back_from_a_written_table(tmp_path_factory, text):
-    (root := tmp_path_factory.getbasetemp()).joinpath("x.wav").touch()
-    speaker = unicodedata.normalize("NFC", f"{text.strip()}x")
-    assert listed(root, table_bytes(("path", "speaker"), [("x.wav", speaker)])) == {
-        "x.wav": speaker
-    }
-
-
 def test_every_command_takes_a_manifest(tmp_path, client):
     corpus, options = voices(tmp_path / "in", range(1, 4)), {"client": client}
     rows = [(name, f"00{VOICES.index(name.split('/')[0])}") for name in audio_tree(corpus)]
-    (path := corpus / "list.csv").write_bytes(table_bytes(("path", "speaker"), rows))
+    (path := corpus / "list.csv").write_text("\n".join(map(",".join, [("path", "speaker"), *rows])))
     out, speakers = tmp_path / "out", ["000", "001", "002"]
 
     trained = kervox.run(path, out, recipe="paper", denoise_first=True, **options).trained

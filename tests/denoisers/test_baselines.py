@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from kervox import enhance_array
 from kervox.denoisers import make_denoiser
 from kervox.dsp.stft import Stft
-from kervox.evaluate.measures import snr
+from kervox.measures.ratios import snr
 from tests.builders import SR, noisy, speech
 
 BASELINES = ["specsub", "subspace"]

@@ -7,8 +7,8 @@ from hypothesis import strategies as st
 
 import kervox
 from kervox.denoisers import make_denoiser
-from kervox.evaluate.measures import snr
 from kervox.kernels import PREIMAGES
+from kervox.measures.ratios import snr
 from tests import reference
 from tests.builders import SR, noisy, read, speech
 

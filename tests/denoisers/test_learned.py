@@ -10,7 +10,7 @@ from kervox.denoisers.kpca import KpcaDenoiser
 from kervox.denoisers.learned import model_file
 from kervox.denoisers.learned.denoiser import LearnedDenoiser
 from kervox.dsp.mixing import add_noise
-from kervox.evaluate.measures import snr
+from kervox.measures.ratios import snr
 from tests.builders import SR, noisy, read, speech, write
 
 

@@ -5,7 +5,6 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.signal.windows import cosine
 
-from kervox.dsp.overlap_add import overlap_add
 from kervox.dsp.spans import excerpt, split
 from kervox.dsp.stft import Stft
 
@@ -31,9 +30,13 @@ def test_frames_last_16_ms(sr):
     length=st.integers(0, 5000),
     block=st.integers(1, 50),
 )
-def test_blocks_overlap_add_to_the_signal(sr, length, block):
+def test_the_frames_over_a_span_give_its_samples_back(sr, length, block):
     stft, samples = Stft(sr), np.random.default_rng(length).uniform(-1, 1, length)
     frames = frames_of(stft, samples)
-    pieces = (stft.synthesise(frames[b.start : b.stop]) for b in split(range(len(frames)), block))
-    joined = np.concatenate([np.zeros(0), *overlap_add(pieces, stft.hop_length, length)])
+    pieces = [np.zeros(0)]
+    for span in split(range(length), 7 * block):
+        over = stft.frames_over(span)
+        whole = stft.synthesise(frames[over.start : over.stop])
+        pieces.append(excerpt(whole, stft.samples_under(over).start, span))
+    joined = np.concatenate(pieces)
     np.testing.assert_allclose(joined, samples, atol=1e-6, rtol=0)

@@ -9,14 +9,18 @@ from hypothesis import strategies as st
 
 import kervox
 from kervox.cli import main
-from kervox.dsp.levels import active_power
-from kervox.evaluate.measures import snr
+from kervox.dsp import levels
+from kervox.measures.ratios import snr
 from tests.builders import SR, audio_tree, read, small_corpus, speech, voices, write
 
 
 def rows(output):
     with (output / "manifest.csv").open() as file:
         return list(csv.DictReader(file))
+
+
+def active_power(samples, sr, blocks=3):
+    return levels.active_power(np.array_split(samples, blocks), sr, np.abs(samples).max())
 
 
 def db(power):
@@ -32,10 +36,10 @@ def p56_sample_by_sample(samples):
         q = pole * q + (1 - pole) * p
         waited = np.where(q >= thresholds, 0, waited + 1)
         active += waited <= hangover
-    levels = db(samples @ samples / np.maximum(active, 1))
-    excess = levels - 20 * np.log10(thresholds)
+    powers = db(samples @ samples / np.maximum(active, 1))
+    excess = powers - 20 * np.log10(thresholds)
     upper = np.argmax(excess <= 15.9)
-    return np.interp(15.9, excess[[upper, upper - 1]], levels[[upper, upper - 1]])
+    return np.interp(15.9, excess[[upper, upper - 1]], powers[[upper, upper - 1]])
 
 
 def test_the_active_level_is_that_of_p56():

@@ -8,7 +8,6 @@ import kervox
 from kervox.cli import main
 from kervox.evaluate.papers.buzz import pulsing_share
 from kervox.evaluate.papers.speakers import split_corpus
-from kervox.flow.intake.catalogue import Catalogue
 from tests.builders import SR, speech, voices, write
 
 
@@ -75,17 +74,17 @@ def test_yohos_layout_gets_the_papers_protocol(tmp_path):
         for speaker in (101, 154, 155):
             for session in (1, 2, 10):
                 write(tmp_path / f"yoho/{mode}/{speaker}/{session}/26_81_57.WAV")
-    protocol, enrol, test = split_corpus(Catalogue.of(tmp_path), 0)
+    protocol, enrol, test = split_corpus(kervox.Corpus.read(tmp_path), 0)
     assert "YOHO" in protocol
-    assert [each.name[:18] for each in enrol] == ["yoho/enroll/101/1/", "yoho/enroll/154/1/"]
-    assert [each.speaker for each in test] == ["101"] * 3 + ["154"] * 3
+    assert [id_[:18] for id_ in enrol["id"]] == ["yoho/enroll/101/1/", "yoho/enroll/154/1/"]
+    assert test["speaker"] == ["101"] * 3 + ["154"] * 3
 
 
 def test_another_corpus_gets_a_seeded_split(tmp_path):
-    corpus = Catalogue.of(voices(tmp_path, range(1, 7)))
+    corpus = kervox.Corpus.read(voices(tmp_path, range(1, 7)))
     (_, enrol, test), again, other = (split_corpus(corpus, seed) for seed in (0, 0, 1))
-    assert sorted(enrol + test) == corpus.listing.sources
-    assert test == again[2] != other[2]
+    assert sorted(enrol["id"] + test["id"]) == corpus["id"]
+    assert test["id"] == again[2]["id"] != other[2]["id"]
 
 
 @pytest.mark.parametrize(

@@ -13,9 +13,9 @@ from hypothesis import strategies as st
 
 import kervox
 from kervox.cli import main
-from kervox.evaluate.frame_measures import frame_measures
-from kervox.evaluate.intervals import Mean
-from kervox.evaluate.scorecard import MEASURES, score_channels
+from kervox.measures.frame_measures import frame_measures
+from kervox.measures.intervals import Mean
+from kervox.measures.scorecard import MEASURES, score_block, total_of_blocks
 from tests.builders import SR, noisy, read, speech, write
 
 # seg_snr, fwseg_snr, llr and wss of the development sets' noisy files, from pysepm-evo 0.1.1.
@@ -30,7 +30,7 @@ REFERENCE = {
 
 
 def card(clean, processed, sr=SR):
-    return score_channels(np.atleast_2d(clean), np.atleast_2d(processed), sr)
+    return total_of_blocks([score_block(np.atleast_2d(clean), np.atleast_2d(processed), sr)])
 
 
 def test_the_frame_measures_match_the_reference_values(data, tmp_path):

@@ -6,8 +6,8 @@ import kervox
 from kervox.cli import main
 from kervox.denoisers.learned import model_file
 from kervox.dsp.mixing import add_noise
-from kervox.evaluate.measures import snr
-from kervox.flow.enhance_branch import fitting
+from kervox.measures.ratios import snr
+from kervox.operations import fit_denoiser as fitting
 from tests.builders import SR, noisy, speech, voices, write
 
 BRIEF = 0.04

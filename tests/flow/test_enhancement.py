@@ -7,9 +7,10 @@ import numpy as np
 import pytest
 
 import kervox
-from kervox.flow.enhance_branch import tasks
-from kervox.flow.outputs import publishing
+from kervox.audio import conversion
+from kervox.corpus.segment import Segment
 from kervox.flow.outputs.workspace import Workspace
+from kervox.operations import denoising
 from tests.builders import SR, audio_tree, manifest, noisy, read, small_corpus, write
 
 
@@ -30,6 +31,7 @@ def test_a_folder_gives_its_tree_and_a_manifest(corpus, out, client):
     assert manifest(out)["ann/two.flac"] == {
         "path": "ann/two.flac", "speaker": "ann", "source": "ann/two.flac", "status": "ok",
         "cause": "", "duration": "1.5", "sample_rate": "16000", "channels": "1", "clipped": "0",
+        "id": "ann/two", "start": "0.0", "end": "1.5", "channel": "",
     }  # fmt: skip
 
 
@@ -206,25 +208,29 @@ def test_a_long_file_resumes_from_its_saved_blocks(tmp_path, out, threaded_clien
     def full_disk(*_):
         raise OSError(errno.ENOSPC, "No space left on device")
 
-    source = write(tmp_path / "in/long.wav", noisy(80))
+    source = write(tmp_path / "in/long.wav", noisy(200))
     with monkeypatch.context() as patch:
-        patch.setattr(publishing, "write_audio", full_disk)
+        patch.setattr(conversion, "write_audio", full_disk)
         failures = kervox.enhance(source.parent, out, client=threaded_client).failures
     assert failures == [("long.wav", "No space left on device")]
     with monkeypatch.context() as patch:
-        patch.setattr(tasks, "noise_of_block", None)
+        patch.setattr(denoising, "noise_of_block", None)
         assert kervox.enhance(source.parent, out, client=threaded_client).done == 1
     kervox.enhance(source, tmp_path / "expected.wav")
     np.testing.assert_array_equal(read(out / "long.wav"), read(tmp_path / "expected.wav"))
 
 
-def test_an_unexpected_error_fails_one_file_alone(corpus, out, threaded_client, monkeypatch):
-    def load(recording, original=tasks.load_signal):
-        return 1 / 0 if recording.source.name == "ann/two.flac" else original(recording)
+def test_a_bug_fails_one_file_alone_and_shows_its_traceback(
+    corpus, out, threaded_client, monkeypatch, caplog
+):
+    def divide_by_zero(segment, original=Segment.open_recording):
+        return 1 / 0 if segment.name == "ann/two.flac" else original(segment)
 
-    monkeypatch.setattr(tasks, "load_signal", load)
+    caplog.set_level("WARNING")
+    monkeypatch.setattr(Segment, "open_recording", divide_by_zero)
     result = kervox.enhance(corpus, out, client=threaded_client)
     assert result.failures == [("ann/two.flac", "ZeroDivisionError: division by zero")]
+    assert "in divide_by_zero\n    return 1 / 0" in caplog.text
     assert result.done == 2
 
 

@@ -7,7 +7,7 @@ import scipy.signal
 import kervox
 from kervox import UsageError
 from kervox.denoisers import METHODS
-from kervox.evaluate.measures import snr
+from kervox.measures.ratios import snr
 from tests.builders import SR, noisy, speech, wideband_speech
 
 

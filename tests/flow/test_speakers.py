@@ -7,10 +7,10 @@ import pytest
 import soxr
 
 import kervox
-from kervox.corpus import reading
+from kervox.audio import reading
 from kervox.dsp.mixing import add_noise
-from kervox.flow.speaker_branch import training
-from kervox.flow.speaker_branch.model_file import load_model
+from kervox.operations.speakers import training
+from kervox.operations.speakers.model_file import load_model
 from tests.builders import SR, VOICES, audio_tree, read, voices, write
 
 

@@ -7,7 +7,7 @@ import xarray
 import zarr
 
 import kervox
-from kervox.flow.intake import store_building
+from kervox.operations import ingest
 from tests.builders import SR, audio_tree, noisy, read, small_corpus, write
 
 
@@ -113,14 +113,14 @@ def test_ingest_follows_its_corpus_and_drops_nothing_unasked(tmp_path, client):
 def test_an_interrupted_ingest_leaves_no_store_and_resumes(tmp_path, monkeypatch):
     source, written = write(tmp_path / "in.ogg", noisy(70)), []
 
-    def write_chunks(store, chunks, original=store_building.write_chunks):
+    def write_chunks(store, chunks, original=ingest.write_chunks):
         for chunk in chunks:
             written.append(chunk[0])
             if len(written) == 3:
                 raise OSError(28, "No space left on device")
             original(store, [chunk])
 
-    monkeypatch.setattr(store_building, "write_chunks", write_chunks)
+    monkeypatch.setattr(ingest, "write_chunks", write_chunks)
     with pytest.raises(kervox.KervoxError, match="No space left"):
         kervox.ingest(source, tmp_path / "s.zarr")
     assert not (tmp_path / "s.zarr").exists()

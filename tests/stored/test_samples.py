@@ -22,7 +22,8 @@ def sample(request, tmp_path):
 
 def test_the_store_gives_its_audio_back(sample):
     kervox.enhance(sample / "store.zarr", sample / "back", max_attenuation=0, workers=1)
-    assert manifest(sample / "back") == manifest(sample / "enhanced")
+    for source, row in manifest(sample / "enhanced").items():
+        assert row.items() <= manifest(sample / "back")[source].items()
     tree = kervox.open_store(sample / "store.zarr")
     for name in audio_tree(sample / "in"):
         source = read(sample / "in" / name)

@@ -8,7 +8,7 @@ from typing import Any
 import click
 
 from kervox.cli.both_branches import demo, run
-from kervox.cli.enhancement import enhance, fit_denoiser, ingest
+from kervox.cli.enhancement import enhance, export, fit_denoiser, ingest
 from kervox.cli.evaluation import mix, report, reproduce, score
 from kervox.cli.speakers import enrol, identify, train, verify
 from kervox.errors import KervoxError, UsageError
@@ -37,6 +37,7 @@ class _Commands(click.Group):
         demo,
         enhance,
         enrol,
+        export,
         fit_denoiser,
         identify,
         ingest,

@@ -17,10 +17,7 @@ from kervox.cli import options, reports
 @options.recipe
 @options.closed_set
 @click.option("--denoise-first", is_flag=True, help="Give the speaker branch the enhanced audio.")
-@click.option("--overwrite", is_flag=True, help="Replace files in OUT, but never sources.")
-@options.speaker_level
-@options.workers_and_cluster
-@options.quiet
+@options.writing_audio
 @options.method_options
 def run(corpus: str, output: str, quiet: bool, **settings: Any) -> None:
     """Enhance a corpus, and train or identify its speakers.
@@ -40,8 +37,7 @@ def run(corpus: str, output: str, quiet: bool, **settings: Any) -> None:
 
 @click.command()
 @click.argument("output", metavar="[OUT]", default="kervox-demo")
-@options.workers_and_cluster
-@options.quiet
+@options.running
 def demo(output: str, quiet: bool, **settings: Any) -> None:
     """Run both branches on the embedded synthetic corpus, and measure."""
     scores = kervox.demo(output, progress=not quiet, **settings)

@@ -1,4 +1,4 @@
-"""`enhance`, `ingest` and `fit-denoiser`."""
+"""`enhance`, `export`, `ingest` and `fit-denoiser`."""
 
 from typing import Any
 
@@ -11,10 +11,7 @@ from kervox.cli import options, reports
 @click.command()
 @click.argument("source", metavar="IN")
 @click.argument("output", metavar="OUT")
-@options.workers_and_cluster
-@click.option("--overwrite", is_flag=True, help="Replace files in OUT, but never sources.")
-@options.speaker_level
-@options.quiet
+@options.writing_audio
 @click.option("--block-seconds", type=float, help="Block length. It does not change the result.")
 @options.method_options
 def enhance(source: str, output: str, quiet: bool, **settings: Any) -> None:
@@ -30,11 +27,24 @@ def enhance(source: str, output: str, quiet: bool, **settings: Any) -> None:
 
 @click.command()
 @click.argument("source", metavar="IN")
+@click.argument("output", metavar="OUT")
+@options.writing_audio
+def export(source: str, output: str, quiet: bool, **settings: Any) -> None:
+    """Convert a corpus, without denoising.
+
+    OUT gets the audio, manifest.csv and the files of --format. Run the same command again
+    to resume.
+    """
+    result = kervox.export(source, output, progress=not quiet, **settings)
+    reports.files("Exported", result)
+    reports.exit_for(result.failures)
+
+
+@click.command()
+@click.argument("source", metavar="IN")
 @click.argument("store", metavar="STORE.zarr")
-@options.workers_and_cluster
 @click.option("--overwrite", is_flag=True, help="Rebuild the store even if that drops recordings.")
-@options.speaker_level
-@options.quiet
+@options.reading
 def ingest(source: str, store: str, quiet: bool, **settings: Any) -> None:
     """Load a corpus into a time-frequency store."""
     result = kervox.ingest(source, store, progress=not quiet, **settings)
@@ -49,9 +59,8 @@ def ingest(source: str, store: str, quiet: bool, **settings: Any) -> None:
 @click.option("--hours", type=float, help="Hours of mixtures. By default 5, or 300 from scratch.")
 @click.option("--from-scratch", is_flag=True, help="Do not start from the shipped model.")
 @click.option("--seed", default=0, help="The seed of the mixtures.")
-@options.workers_and_cluster
 @click.option("--overwrite", is_flag=True, help="Replace MODEL, if it is a denoiser.")
-@options.quiet
+@options.reading
 def fit_denoiser(speech: str, noise: str, model: str, quiet: bool, **settings: Any) -> None:
     """Fit the learned denoiser to your own noise.
 

@@ -34,10 +34,7 @@ def _numbers(
 )
 @click.option("--telephone", is_flag=True, help="Measure levels from 300 to 3,400 Hz.")
 @click.option("--seed", default=0, help="With each file's name, it fixes that file's noise.")
-@options.workers_and_cluster
-@click.option("--overwrite", is_flag=True, help="Replace files in OUT, but never sources.")
-@options.speaker_level
-@options.quiet
+@options.writing_audio
 def mix(clean: str, output: str, quiet: bool, **settings: Any) -> None:
     """Add noise to a corpus at one or more SNRs."""
     result = kervox.mix(clean, output, progress=not quiet, **settings)
@@ -48,10 +45,9 @@ def mix(clean: str, output: str, quiet: bool, **settings: Any) -> None:
 @click.command()
 @click.argument("clean")
 @click.argument("processed")
-@click.option("--output", metavar="FILE.csv", help="Write each file's row there.")
-@options.workers_and_cluster
-@click.option("--overwrite", is_flag=True, help="Replace an output that is not a table of scores.")
-@options.quiet
+@click.option("--output", metavar="FILE", help="Write each row there, and resume from it.")
+@click.option("--overwrite", is_flag=True, help="Replace an output that is edited or not Kervox's.")
+@options.reading
 def score(clean: str, processed: str, quiet: bool, **settings: Any) -> None:
     """Measure processed speech against the clean speech."""
     scores = kervox.score(clean, processed, progress=not quiet, **settings)
@@ -65,9 +61,7 @@ def score(clean: str, processed: str, quiet: bool, **settings: Any) -> None:
 @click.option("--output", metavar="FOLDER", help="By default, kervox-EXPERIMENT.")
 @click.option("--noise", multiple=True, metavar="NAME=PATH", help="Noise recordings, for speakers.")
 @click.option("--seed", default=0, help="The seed of the data, the noise and the split.")
-@options.workers_and_cluster
-@options.speaker_level
-@options.quiet
+@options.reading
 def reproduce(experiment: str, corpus: str | None, quiet: bool, **settings: Any) -> None:
     """Repeat a paper's experiment, and write its tables and figures."""
     findings = kervox.reproduce(experiment, corpus, progress=not quiet, **settings)
@@ -80,9 +74,8 @@ def reproduce(experiment: str, corpus: str | None, quiet: bool, **settings: Any)
 @click.command()
 @click.argument("output", metavar="OUT")
 @click.option("--source", metavar="IN", help="The corpus, if it has moved since the run.")
-@options.workers_and_cluster
 @click.option("--overwrite", is_flag=True, help="Replace a report.html that is not Kervox's.")
-@options.quiet
+@options.running
 def report(output: str, quiet: bool, **settings: Any) -> None:
     """Write one offline page on a finished run."""
     page = kervox.report(output, progress=not quiet, **settings)

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import fields
+from functools import reduce
 from typing import Any, TypeVar, get_args
 
 import click
@@ -12,12 +13,48 @@ from kervox.speakers.recipes import DEFAULT_RECIPE, RECIPES
 
 Command = TypeVar("Command", bound=Callable[..., Any])
 
-_workers = click.option(
-    "--workers", type=int, metavar="N", help="Compute threads in all. By default, one per core."
+_READING = (
+    click.option("--keep", metavar="CONDITION", help='Only these rows, such as "duration > 2".'),
+    click.option("--segments", metavar="FILE", help="An RTTM file, whose turns become the rows."),
+    click.option(
+        "--channels",
+        type=click.Choice(["together", "separate"]),
+        default="together",
+        help="With separate, each channel is a row.",
+    ),
+    click.option("--root", metavar="DIR", help="The folder that a manifest's paths start from."),
+    click.option("--encoding", metavar="NAME", help="That of text files, such as cp1251."),
+    click.option(
+        "--speaker-level", default=1, metavar="N", help="Which folder level names the speaker."
+    ),
 )
-_cluster = click.option("--cluster", metavar="FILE", help="A cluster.yaml that says where to run.")
-speaker_level = click.option(
-    "--speaker-level", default=1, metavar="N", help="Which folder level names the speaker."
+_WRITING = (
+    click.option(
+        "--format",
+        type=click.Choice(
+            ["csv", "kaldi", "lhotse", "nemo", "audiofolder", "parquet", "webdataset"]
+        ),
+        help="The kind of corpus to write. By default, the kind that came in.",
+    ),
+    click.option("--cut", is_flag=True, help="Write a file for each segment."),
+    click.option("--rate", type=int, metavar="HZ", help="Resample."),
+    click.option("--mono", is_flag=True, help="Mix the channels down."),
+    click.option(
+        "--loudness", type=float, metavar="LUFS", help="Scale each file, without clipping."
+    ),
+    click.option(
+        "--audio-format",
+        type=click.Choice(["wav", "flac", "mp3", "ogg", "opus"]),
+        help="By default lossless formats stay, and others become FLAC.",
+    ),
+    click.option("--overwrite", is_flag=True, help="Replace files in OUT, but never sources."),
+)
+_RUNNING = (
+    click.option(
+        "--workers", type=int, metavar="N", help="Compute threads in all. By default, one per core."
+    ),
+    click.option("--cluster", metavar="FILE", help="A cluster.yaml that says where to run."),
+    click.option("--quiet", is_flag=True, help="Show no progress."),
 )
 recipe = click.option(
     "--recipe", type=click.Choice(list(RECIPES)), default=DEFAULT_RECIPE, help="The speaker recipe."
@@ -25,11 +62,15 @@ recipe = click.option(
 closed_set = click.option(
     "--closed-set", is_flag=True, help="Name the nearest speaker, however low the score."
 )
-quiet = click.option("--quiet", is_flag=True, help="Show no progress.")
 
 
-def workers_and_cluster(command: Command) -> Command:
-    return _workers(_cluster(command))
+def _all_of(*options: Callable[[Any], Any]) -> Callable[[Command], Command]:
+    return lambda command: reduce(lambda inner, option: option(inner), reversed(options), command)
+
+
+running = _all_of(*_RUNNING)
+reading = _all_of(*_READING, *_RUNNING)
+writing_audio = _all_of(*_WRITING, *_READING, *_RUNNING)
 
 
 def method_options(command: Command) -> Command:

@@ -2,20 +2,20 @@
 
 import sys
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING
 
 import click
 
-from kervox.corpus.tables import table_bytes
-from kervox.flow.scheduling.progress import clock
+from kervox.flow.progress import clock
 
 if TYPE_CHECKING:
-    from kervox.evaluate.scoring import Scores
-    from kervox.flow.enhance_branch.fitting import FittingResult
-    from kervox.flow.outputs.results import RunResult
-    from kervox.flow.speaker_branch.decisions import Identification
-    from kervox.flow.speaker_branch.training import TrainingResult
+    from kervox.corpus.corpus import Corpus
+    from kervox.operations.audio_output import RunResult
+    from kervox.operations.fit_denoiser import FittingResult
+    from kervox.operations.score import Scores
+    from kervox.operations.speakers.identification import Identification
+    from kervox.operations.speakers.training import TrainingResult
 
 
 def counted(count: int, noun: str) -> str:
@@ -27,6 +27,26 @@ def files(verb: str, result: "RunResult") -> None:
         f"{verb} {counted(result.done, 'file')} ({clock(result.seconds)} of audio); "
         f"{result.up_to_date:,} up to date; {len(result.failures):,} failed."
     )
+    if result.left_over:
+        click.echo(
+            f"Left over from earlier runs, and not in the table: {counted(result.left_over, 'file')}."
+        )
+    if result.below_loudness:
+        click.echo(
+            f"Below the loudness, so as not to clip: {counted(result.below_loudness, 'row')}."
+        )
+    passed_over(result.passed_over)
+
+
+def passed_over(counts: Mapping[str, int], *, err: bool = False) -> None:
+    if counts:
+        kinds = ", ".join(f"{count:,} {kind}" for kind, count in Counter(counts).most_common())
+        summary = f"Passed over {counted(sum(counts.values()), 'file')}: {kinds}."
+        click.echo(summary.encode(errors="replace"), err=err)
+
+
+def _resumed(count: int) -> str:
+    return f" ({count:,} up to date)" if count else ""
 
 
 def fitting(result: "FittingResult") -> None:
@@ -37,7 +57,9 @@ def fitting(result: "FittingResult") -> None:
 
 
 def scores(result: "Scores") -> None:
-    click.echo(f"Scored {counted(len(result.cards), 'file')}; {len(result.failures):,} failed.")
+    click.echo(
+        f"Scored {counted(len(result.cards), 'file')}{_resumed(result.up_to_date)}; {len(result.failures):,} failed."
+    )
     if means := result.means:
         click.echo(f"{'measure':<10}{'mean':>9}{'95% ±':>9}{'files':>9}")
     for name, (mean, margin, count) in means.items():
@@ -60,17 +82,22 @@ def training(result: "TrainingResult") -> None:
 
 def identification(result: "Identification", *, err: bool = False) -> None:
     unknown = sum(bool(row.reason) for row in result.rows)
-    summary = f"Scored {counted(len(result.rows), 'file')}; {unknown:,} unknown."
+    summary = f"Scored {counted(len(result.rows), 'file')}{_resumed(result.up_to_date)}; {unknown:,} unknown."
     if result.labelled:
         summary += (
             f" Error rate {result.wrong / result.labelled:.2%}: "
             f"{result.wrong:,} of {counted(result.labelled, 'labelled file')}."
         )
     click.echo(summary, err=err)
+    passed_over(result.corpus.passed_over, err=err)
 
 
-def table(columns: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
-    click.echo(table_bytes(columns, rows), nl=False)
+def table(results: "Corpus") -> None:
+    from kervox.corpus.kinds.spreadsheets import csv_bytes
+    from kervox.operations.table_output import printable
+
+    for piece in csv_bytes(printable(results)):
+        click.echo(piece, nl=False)
 
 
 def exit_for(failures: Sequence[object]) -> None:

@@ -21,9 +21,7 @@ from kervox.speakers.recipes import TRANSFORMS
 @click.option("--adaptation/--no-adaptation", default=None, help="Adapt a background model.")
 @click.option("--seed", default=0, help="The same seed gives the same model.")
 @click.option("--overwrite", is_flag=True, help="Replace an existing model.")
-@options.speaker_level
-@options.workers_and_cluster
-@options.quiet
+@options.reading
 def train(corpus: str, model: str, quiet: bool, **settings: Any) -> None:
     """Train a speaker model on a corpus whose folders or manifest name the speakers."""
     result = kervox.train(corpus, model, progress=not quiet, **options.given(settings))
@@ -34,9 +32,7 @@ def train(corpus: str, model: str, quiet: bool, **settings: Any) -> None:
 @click.command()
 @click.argument("model")
 @click.argument("corpus")
-@options.speaker_level
-@options.workers_and_cluster
-@options.quiet
+@options.reading
 def enrol(model: str, corpus: str, quiet: bool, **settings: Any) -> None:
     """Add speakers to a model, without changing the others."""
     result = kervox.enrol(model, corpus, progress=not quiet, **settings)
@@ -47,19 +43,15 @@ def enrol(model: str, corpus: str, quiet: bool, **settings: Any) -> None:
 @click.command()
 @click.argument("model")
 @click.argument("source", metavar="IN")
-@click.option("--output", metavar="FILE.csv", help="Write the table here, not to standard output.")
+@click.option("--output", metavar="FILE", help="Write the table here, not to standard output.")
 @options.closed_set
-@click.option("--overwrite", is_flag=True, help="Replace an output that is not an earlier table.")
-@options.speaker_level
-@options.workers_and_cluster
-@options.quiet
+@click.option("--overwrite", is_flag=True, help="Replace an output that is edited or not Kervox's.")
+@options.reading
 def identify(model: str, source: str, output: str | None, quiet: bool, **settings: Any) -> None:
-    """Name each recording's speaker, or answer unknown."""
-    from kervox.flow.speaker_branch.decisions import Identity
-
+    """Name each segment's speaker, or answer unknown."""
     result = kervox.identify(model, source, output=output, progress=not quiet, **settings)
     if output is None:
-        reports.table(Identity._fields, result.rows)
+        reports.table(result.corpus)
     reports.identification(result, err=output is None)
     reports.exit_for(result.failures)
 
@@ -68,12 +60,9 @@ def identify(model: str, source: str, output: str | None, quiet: bool, **setting
 @click.argument("model")
 @click.argument("speaker")
 @click.argument("source", metavar="IN")
-@options.workers_and_cluster
-@options.quiet
+@options.reading
 def verify(model: str, speaker: str, source: str, quiet: bool, **settings: Any) -> None:
-    """Accept or reject each recording as SPEAKER's."""
-    from kervox.flow.speaker_branch.decisions import Verdict
-
+    """Accept or reject each segment as SPEAKER's."""
     result = kervox.verify(model, speaker, source, progress=not quiet, **settings)
-    reports.table(Verdict._fields, result.rows)
+    reports.table(result.corpus)
     reports.exit_for(result.failures)

@@ -1,1 +1,1 @@
-"""Audio in and out, the manifest and the zarr store."""
+"""The table of segments, the manifests and shards that hold one, and the zarr store."""

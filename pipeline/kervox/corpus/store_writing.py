@@ -1,132 +1,181 @@
-"""Building the zarr store: lay a group out, fill its chunks in any order, then seal the store."""
+"""Building the zarr store: lay its groups out, fill their chunks in any order, then seal it."""
 
-import re
 import warnings
 from bisect import bisect_right
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any, NamedTuple
 
 import numpy as np
 import zarr
+from zarr.codecs import ZstdCodec
 
-from kervox.corpus.records import Recording
-from kervox.corpus.signals import open_signal
-from kervox.corpus.store import INDEX_COLUMNS, MISSING, VERSION, VERSION_KEY, channel_frames
+from kervox.arrays import Array
+from kervox.audio.formats import Header
+from kervox.audio.raw import RawAudio
+from kervox.corpus.columns import Columns
+from kervox.corpus.store import VERSION, VERSION_KEY
+from kervox.corpus.store_index import (
+    DIGEST,
+    INDEX_COLUMNS,
+    MISSING,
+    POSITION,
+    channel_frames,
+    stored_name,
+    table_arrays,
+)
 from kervox.dsp.spans import intersect, split, within
 from kervox.dsp.stft import Stft
-from kervox.errors import RecordingError
 from kervox.storage.locations import Location, names_below
-from kervox.storage.zarr_stores import for_zarr
+from kervox.storage.zarr_stores import CHECKSUM, EVERY_CHUNK, for_zarr, with_checksums
 
 # Two megabytes of frames.
 _CHUNK_SAMPLES = 2**18
+_COMPRESSED = (ZstdCodec(), CHECKSUM)
+
+
+class Placed(NamedTuple):
+    """A segment's decoded samples, with its rows in its table and in its group's index."""
+
+    samples: RawAudio
+    header: Header
+    position: int
+    first_row: int
 
 
 @dataclass(frozen=True)
 class Layout:
-    """The recordings of one sample rate, with their offsets along the group's time axis."""
+    """The segments of one sample rate, with their offsets along the group's time axis."""
 
     stft: Stft
-    recordings: list[Recording]
-    frames: int
+    placed: list[Placed]
 
-    @classmethod
-    def of(cls, recordings: Sequence[Recording]) -> "Layout":
-        placed, offset = [], 0
-        for recording in recordings:
-            placed.append(recording._replace(offset=offset))
-            offset = channel_frames(placed[-1])[-1].stop
-        return cls(Stft(recordings[0].sr), placed, offset)
+    @property
+    def frames(self) -> int:
+        return channel_frames(self.placed[-1].header)[-1].stop
 
     @property
     def chunk_frames(self) -> int:
         return min(_CHUNK_SAMPLES // self.stft.hop_length, self.frames)
 
-    def seconds_in(self, chunks: Sequence[range]) -> float:
-        return sum(map(len, chunks)) * self.stft.hop_length / self.stft.sr
-
-    def recordings_in(self, frames: range) -> list[Recording]:
+    def placed_in(self, frames: range) -> list[Placed]:
         first, last = (
-            bisect_right(self.recordings, frame, key=lambda recording: recording.offset) - 1
+            bisect_right(self.placed, frame, key=lambda each: each.header.offset) - 1
             for frame in (frames[0], frames[-1])
         )
-        return self.recordings[first : last + 1]
+        return self.placed[first : last + 1]
+
+    def missing_chunks(self, store: Location) -> list[range]:
+        """Return the frames of each chunk that is not yet written. zarr writes them atomically."""
+        written = names_below(store / str(self.stft.sr) / "stft" / "c")
+        spans = split(range(self.frames), self.chunk_frames)
+        return [span for number, span in enumerate(spans) if f"{number}/0" not in written]
 
 
-def create_store(store: Location, layouts: Sequence[Layout]) -> None:
-    """Write everything but the chunks of frames."""
-    root = zarr.create_group(for_zarr(store), attributes={VERSION_KEY: VERSION})
+def lay_out(decoded: Sequence[tuple[RawAudio, Header]]) -> list[Layout]:
+    groups = defaultdict[int, list[Placed]](list)
+    for position, (samples, header) in enumerate(decoded):
+        offset = row = 0
+        for last in groups[header.sr][-1:]:
+            offset, row = (
+                channel_frames(last.header)[-1].stop,
+                last.first_row + last.header.channels,
+            )
+        groups[header.sr].append(Placed(samples, header._replace(offset=offset), position, row))
+    return [Layout(Stft(sr), placed) for sr, placed in groups.items()]
+
+
+def create_store(
+    store: Location, layouts: Sequence[Layout], table: Columns, sources: Columns, origin: str
+) -> None:
+    """Write everything but the chunks of frames.
+
+    `sources` has each row's `path`, `source_size`, `source_mtime_ns` and `digest`.
+    """
+    root = zarr.create_group(for_zarr(store), attributes={VERSION_KEY: VERSION, "origin": origin})
+    arrays, described = table_arrays(table)
+    arrays["path"] = np.array([*map(stored_name, sources["path"])], object)
+    arrays[DIGEST] = np.array(sources[DIGEST], object)
+    arrays |= {name: np.array(sources[name]) for name in ("source_size", "source_mtime_ns")}
     for layout in layouts:
-        stft = layout.stft
+        stft, frames, chunk = layout.stft, layout.frames, layout.chunk_frames
         grid = {"sr": stft.sr, "hop_length": stft.hop_length, "frame_length": stft.frame_length}
-        group = root.create_group(str(stft.sr), attributes={**grid, "window": "sine"})
+        attributes = with_checksums(
+            {**grid, "window": "sine", "frames": frames, "columns": described}
+        )
+        # xarray takes the arrays that this attribute names for coordinates.
+        attributes["coordinates"] = " ".join(["path", "owner", *described])
+        group: Any = root.create_group(str(stft.sr), attributes=attributes)
         group.create_array(
             "stft",
-            shape=(layout.frames, stft.bins),
-            chunks=(layout.chunk_frames, stft.bins),
+            shape=(frames, stft.bins),
+            chunks=(chunk, stft.bins),
             dtype="complex64",
-            compressors=None,  # Spectra hardly compress.
+            compressors=CHECKSUM,  # Spectra hardly compress.
             fill_value=complex(np.nan, np.nan),
             dimension_names=("time", "frequency"),
         )
+        along_time: Columns = {"shape": (frames,), "chunks": (chunk,), "dimension_names": ("time",)}
+        along_time["compressors"] = _COMPRESSED
         group.create_array(
-            "time",
-            shape=(layout.frames,),
-            chunks=(layout.chunk_frames,),
-            dtype="float64",
-            fill_value=np.nan,
-            dimension_names=("time",),
-            attributes={"units": "s"},
+            "time", dtype=float, fill_value=np.nan, attributes={"units": "s"}, **along_time
         )
-        group.create_array(
-            "frequency",
-            data=stft.frequencies,
-            dimension_names=("frequency",),
-            attributes={"units": "Hz"},
-        )
-        rows = [row for recording in layout.recordings for row in _index_rows(recording)]
-        for name, dtype in INDEX_COLUMNS.items():
-            column = group.create_array(
-                name,
-                shape=(len(rows),),
-                dtype=dtype,
-                fill_value=MISSING[dtype],
-                dimension_names=("recording",),
+        group.create_array("owner", dtype="int32", fill_value=-1, **along_time)
+        _create(group, "frequency", stft.frequencies, "frequency", {"units": "Hz"})
+        index = _index(layout)
+        for name, array in (index | {n: a[index[POSITION]] for n, a in arrays.items()}).items():
+            _create(
+                group, name, array, "recording", {} if name in INDEX_COLUMNS else {"dense": True}
             )
-            column[:] = np.array([row[name] for row in rows], object if dtype is str else dtype)
 
 
-def missing_chunks(store: Location, layout: Layout) -> list[range]:
-    """Return the frames of each chunk that is not yet written. zarr writes them atomically."""
-    written = names_below(store / str(layout.stft.sr) / "stft" / "c")
-    spans = split(range(layout.frames), layout.chunk_frames)
-    return [span for number, span in enumerate(spans) if f"{number}/0" not in written]
+def _index(layout: Layout) -> dict[str, Array]:
+    rows = [
+        (position, channel, header.length, place.start, *header.format)
+        for _, header, position, _ in layout.placed
+        for channel, place in enumerate(channel_frames(header))
+    ]
+    names = POSITION, "channel", "length", "offset", "container", "sample_format", "endian"
+    columns = zip(names, zip(*rows, strict=True), strict=True)
+    return {name: np.array(c, object if isinstance(c[0], str) else "int64") for name, c in columns}
 
 
-def write_chunks(store: Location, chunks: Sequence[tuple[range, list[Recording]]]) -> None:
-    """Analyse and write whole chunks, each given with the recordings that lie in it."""
-    stft = Stft(chunks[0][1][0].sr)
-    frames_array, time_array = (
-        zarr.open_array(for_zarr(store / str(stft.sr) / name), mode="r+").with_config(
-            {"write_empty_chunks": True}
-        )
-        for name in ("stft", "time")
+def _create(group: Any, name: str, values: Array, dimension: str, attributes: Columns) -> None:
+    dtype = str if values.dtype == object else values.dtype
+    group.create_array(
+        name,
+        shape=values.shape,
+        dtype=dtype,
+        fill_value=MISSING.get(INDEX_COLUMNS.get(name)),
+        compressors=_COMPRESSED,
+        dimension_names=(dimension,),
+        attributes=attributes,
+        config=EVERY_CHUNK,
+    )[:] = values
+
+
+def write_chunks(store: Location, chunks: Sequence[tuple[range, list[Placed]]]) -> None:
+    """Analyse and write whole chunks, each given with the segments that lie in it."""
+    stft = Stft(chunks[0][1][0].header.sr)
+    frames_array, time_array, owner_array = (
+        zarr.open_array(for_zarr(store / str(stft.sr) / name), mode="r+").with_config(EVERY_CHUNK)
+        for name in ("stft", "time", "owner")
     )
-    opened = signal = None
-    for span, recordings in chunks:
-        frames = np.empty((len(span), stft.bins), np.complex64)
-        for recording in recordings:
-            try:
-                if signal is None or opened != recording:
-                    opened, signal = recording, open_signal(recording)
-                for channel, place in enumerate(channel_frames(recording)):
-                    if shared := intersect(place, span):
-                        own = range(shared.start - place.start, shared.stop - place.start)
-                        samples = signal.samples(stft.samples_under(own))[channel]
-                        frames[within(shared, span.start)] = stft.analyse(samples)
-            except RecordingError as error:
-                raise RecordingError(f"{recording.source.name}: {error}") from None
+    for span, placed in chunks:
+        frames, owners = (
+            np.empty((len(span), stft.bins), np.complex64),
+            np.empty(len(span), "int32"),
+        )
+        for samples, header, _, first_row in placed:
+            for channel, place in enumerate(channel_frames(header)):
+                if shared := intersect(place, span):
+                    own = range(shared.start - place.start, shared.stop - place.start)
+                    under = samples.open().samples(stft.samples_under(own))[channel]
+                    frames[within(shared, span.start)] = stft.analyse(under)
+                    owners[within(shared, span.start)] = first_row + channel
         time_array[within(span, 0)] = np.arange(span.start, span.stop) * stft.hop_length / stft.sr
+        owner_array[within(span, 0)] = owners
         frames_array[within(span, 0)] = frames  # Last, since it marks the chunk as written.
 
 
@@ -138,22 +187,3 @@ def seal_store(store: Location) -> None:
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Consolidated metadata")
         zarr.consolidate_metadata(for_zarr(store))
-
-
-def _index_rows(recording: Recording) -> list[dict[str, object]]:
-    source = recording.source
-    shared = {
-        "path": _escaped(source.name),
-        "speaker": _escaped(source.speaker),
-        "length": recording.length,
-        "source_size": source.size,
-        "source_mtime_ns": source.mtime_ns,
-        **recording.format._asdict(),
-    }
-    places = enumerate(channel_frames(recording))
-    return [{**shared, "channel": channel, "offset": place.start} for channel, place in places]
-
-
-def _escaped(name: str) -> str:
-    """zarr's strings are UTF-8, so other bytes of a name, and `%` itself, become `%XX`."""
-    return re.sub("[%\udc80-\udcff]", lambda match: f"%{ord(match[0]) & 0xFF:02X}", name)

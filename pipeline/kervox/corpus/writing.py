@@ -1,120 +1,82 @@
-"""Writing audio files from a stream of blocks."""
+"""A table as the files of a manifest of any kind."""
 
-import io
-from collections.abc import Iterable
-from pathlib import Path
-from typing import Any, NamedTuple
+from collections.abc import Iterable, Iterator
 
-import numpy as np
-import soundfile
+from kervox.corpus.cells import FULL_TEXT, TEXT, hint_of
+from kervox.corpus.columns import Columns, get, visible
+from kervox.corpus.kinds.interface import Files
+from kervox.corpus.kinds.json_tables import embedded_columns, json_bytes, nemo_bytes
+from kervox.corpus.kinds.kaldi import WAV_SCP, kaldi_files
+from kervox.corpus.kinds.lhotse import lhotse_bytes
+from kervox.corpus.kinds.spreadsheets import csv_bytes
+from kervox.corpus.notes import TRAVELLING, Notes, notes_bytes, notes_name
+from kervox.corpus.standard import MEASURED, OF_THE_RUN, PLACE
+from kervox.errors import UsageError
 
-from kervox.arrays import Array
-from kervox.corpus.formats import WRITABLE_SUFFIXES, AudioFormat
-from kervox.corpus.records import Recording
-from kervox.errors import RecordingError, UsageError
-
-_LARGEST_WAV_DATA = 2**32 - 2**12
-_WAV_FAMILY = ("WAV", "WAVEX", "RF64")
-
-
-class Written(NamedTuple):
-    length: int
-    clipped: int
+_KNOWN_TYPES = (*PLACE, *MEASURED, *OF_THE_RUN)
 
 
-def output_format(recording: Recording, suffix: str | None = None) -> AudioFormat:
-    """Return the recording's format as written back, or in the container that `suffix` names."""
-    kind = recording.format.written
-    container = WRITABLE_SUFFIXES.get((suffix or "").lower(), kind.container)
-    if container != kind.container and not (container == "WAV" and kind.container in _WAV_FAMILY):
-        if not soundfile.check_format(container, kind.sample_format):
-            raise UsageError(
-                f"{suffix} cannot hold the {kind.sample_format} samples of {recording.source.name}"
-            )
-        kind = AudioFormat(container, kind.sample_format)
+def manifest_files(columns: Columns, kind: str, name: str, notes: Notes) -> Files:
+    """Return the manifest `name` with its notes, if it needs any, and Kaldi's other files.
 
-    if kind.sample_format in ("ULAW", "ALAW"):
-        width = 1
+    A `csv` table is written as JSON Lines or Parquet if its name says so.
+    """
+    plain = name.lower().removesuffix(".gz")
+    if kind != "csv" and any(get(columns, "member")):
+        raise UsageError(f"a {kind} manifest cannot name audio in a shard or store; use export")
+    files: Files
+    if kind == "kaldi":
+        folder = name.removesuffix(WAV_SCP)
+        files = {folder + file: content for file, content in kaldi_files(columns).items()}
+    elif kind == "lhotse":
+        files = {name: lhotse_bytes(columns, notes.get("cut_fields", []))}
+    elif kind == "nemo":
+        files = {name: nemo_bytes(columns)}
+    elif kind == "audiofolder":
+        others = embedded_columns(columns, ("file_name", "audio"))
+        files = {name: json_bytes({"file_name": columns["path"], **others})}
+    elif plain.endswith(".parquet"):
+        from kervox.corpus.kinds.parquet import parquet_bytes
+
+        files = {name: parquet_bytes(visible(columns))}
+    elif plain.endswith((".jsonl", ".ndjson", ".json")):
+        files = {name: json_bytes(visible(columns))}
     else:
-        width = kind.bits // 8 if kind.bits else np.dtype(kind.dtype).itemsize
-    if kind.container in _WAV_FAMILY and recording.samples * width > _LARGEST_WAV_DATA:
-        return AudioFormat("RF64", kind.sample_format)
-    return kind
+        files = {
+            name: csv_bytes(visible(columns), "\t" if plain.endswith((".tsv", ".tab")) else ",")
+        }
+    if name.lower().endswith(".gz"):
+        files[name] = _zipped(files[name])
+    return files | notes_file(columns, name, notes)
 
 
-def write_audio(
-    path: Path, blocks: Iterable[Array], kind: AudioFormat, sr: int, channels: int
-) -> Written:
-    """Write blocks shaped (channels, time). Integer formats are rounded and clipped."""
+def notes_file(columns: Columns, name: str, notes: Notes) -> Files:
+    """Return the notes on a manifest, or nothing if it reads back the same without them."""
+    hints = {n: hint_of(c) for n, c in visible(columns).items() if n not in _KNOWN_TYPES}
+    for label in ("id", "speaker", "text"):
+        is_plain = hints.get(label) == FULL_TEXT and (label != "text" or all(get(columns, label)))
+        if hints.get(label) == TEXT or is_plain:
+            del hints[label]
+    kept = {key: notes[key] for key in (*TRAVELLING, "root", "plain") if notes.get(key)}
+    if not all(map(_is_utf8, (columns.get(n) for n in ("path", "source", "id", "speaker")))):
+        kept["encoding"] = "utf-8"
+    return {notes_name(name): [notes_bytes({"types": hints, **kept})]} if hints or kept else {}
+
+
+def _is_utf8(column: object) -> bool:
+    """A file's name may hold any bytes, which would make its manifest seem Windows-1252."""
     try:
-        return _write(path, blocks, kind, sr, channels)
-    except BaseException:
-        path.unlink(missing_ok=True)  # On a full disk, smaller files may still fit.
-        raise
+        for cell in column if isinstance(column, list) else ():
+            if isinstance(cell, str) and not cell.isascii():
+                cell.encode()
+    except UnicodeError:
+        return False
+    return True
 
 
-def _write(
-    path: Path, blocks: Iterable[Array], kind: AudioFormat, sr: int, channels: int
-) -> Written:
-    length = clipped = 0
-    with _Sink(path, "w+") as sink:
-        try:
-            with soundfile.SoundFile(
-                sink, "w", sr, channels, kind.sample_format, kind.endian, kind.container
-            ) as file:
-                for block in blocks:
-                    if kind.bits is not None:
-                        block, count = _quantise(block, kind)
-                        clipped += count
-                    file.buffer_write(np.ascontiguousarray(block.T), block.dtype.name)
-                    length += block.shape[1]
-                    sink.check()
-        except soundfile.LibsndfileError as error:
-            sink.check()
-            raise RecordingError(
-                f"not writable as {kind.container}: {error.error_string}"
-            ) from None
-        if kind.container == "FLAC" and length == 0:
-            sink.write(_empty_flac(sr, channels, kind.bits or 16))
-        sink.check()
-    return Written(length, clipped)
+def _zipped(pieces: Iterable[bytes]) -> Iterator[bytes]:
+    from isal import isal_zlib
 
-
-def _quantise(block: Array, kind: AudioFormat) -> tuple[Array, int]:
-    bits = kind.bits or 16
-    limit, clipped = 2 ** (bits - 1), 0
-    scaled = np.rint(block * limit)
-    # libsndfile's companders overflow on the most negative integer.
-    lowest = 1 - limit if kind.sample_format in ("ULAW", "ALAW") else -limit
-    if scaled.min() < lowest or scaled.max() >= limit:
-        clipped = int(np.count_nonzero((scaled < -limit) | (scaled >= limit)))
-        np.clip(scaled, lowest, limit - 1, out=scaled)
-    integers = scaled.astype(np.int16 if bits <= 16 else np.int32)
-    integers <<= 8 * integers.itemsize - bits
-    return integers, clipped
-
-
-def _empty_flac(sr: int, channels: int, bits: int) -> bytes:
-    """libsndfile writes a FLAC header with the first sample, so an empty file would lack one."""
-    block_sizes = (4096).to_bytes(2) * 2
-    stream = (sr << 44 | (channels - 1) << 41 | (bits - 1) << 36).to_bytes(8)
-    return b"fLaC\x80\0\0\x22" + block_sizes + bytes(6) + stream + bytes(16)
-
-
-class _Sink(io.FileIO):
-    """Keeps the first write error: libsndfile drops its cause and, on closing, the error too."""
-
-    _error: OSError | None = None
-
-    def write(self, data: Any) -> int:
-        rest = memoryview(data)
-        try:
-            while rest and self._error is None:
-                rest = rest[super().write(rest) :]
-        except OSError as error:
-            self._error = error
-        return len(data)
-
-    def check(self) -> None:
-        if self._error is not None:
-            raise self._error
+    compressor = isal_zlib.compressobj(wbits=31)
+    yield from map(compressor.compress, pieces)
+    yield compressor.flush()

@@ -4,7 +4,7 @@ import math
 from abc import ABC, abstractmethod
 from dataclasses import asdict, dataclass, field, fields
 from numbers import Integral, Real
-from typing import Any, get_args
+from typing import Any, ClassVar, get_args
 
 from kervox.arrays import Array
 from kervox.dsp.stft import Stft
@@ -22,6 +22,9 @@ def setting(default: Any, meaning: str, **limits: Any) -> Any:
 @dataclass(frozen=True, kw_only=True)
 class Denoiser(ABC):
     """A method with its settings. It is small, immutable and cheap to send to workers."""
+
+    # Raise a method's version when its results change, so that its old outputs are made again.
+    version: ClassVar[int] = 1
 
     max_attenuation: float | None = setting(
         None,

@@ -1,6 +1,6 @@
 """The computation behind `KpcaDenoiser`: whiten, project each tile, overlap-add."""
 
-from typing import TYPE_CHECKING
+from typing import Any
 
 import numpy as np
 
@@ -12,14 +12,11 @@ from kervox.kernels.gaussian import inner_products
 from kervox.kernels.lanczos import leading_components
 from kervox.kernels.preimages import find_preimages
 
-if TYPE_CHECKING:
-    from kervox.denoisers.kpca import KpcaDenoiser
-
 # Patch values per batch of tiles: enough to hide Python's overhead, few enough to stay in cache.
 _BATCH_VALUES = 2**18
 
 
-def estimate_noise(settings: "KpcaDenoiser", frames: Array, first: int, wanted: range) -> Array:
+def estimate_noise(settings: Any, frames: Array, first: int, wanted: range) -> Array:
     """Return the `wanted` frames less their denoised version; see `Denoiser.estimate_noise`."""
     segments, bands = settings.segments, settings.bands
     end, bins = first + len(frames), frames.shape[1]
@@ -50,7 +47,7 @@ def estimate_noise(settings: "KpcaDenoiser", frames: Array, first: int, wanted: 
 
 
 def _project_tiles(
-    settings: "KpcaDenoiser",
+    settings: Any,
     spectrogram: Array,
     window: Array,
     time_shares: Array,

@@ -11,12 +11,13 @@ import soundfile
 from kervox.arrays import Array
 from kervox.dsp.mixing import add_noise, coloured_noise
 from kervox.errors import KervoxError
-from kervox.evaluate.measures import snr
+from kervox.evaluate.claims import claim_folder
 from kervox.evaluate.reporting import report
-from kervox.flow.both_branches import run
-from kervox.flow.outputs.destinations import claim_folder
-from kervox.flow.scheduling.runner import Runner
-from kervox.flow.speaker_branch.training import train
+from kervox.flow.runner import Runner
+from kervox.measures.ratios import snr
+from kervox.operations.enhance import Enhance
+from kervox.operations.run import run
+from kervox.operations.speakers.training import train
 from kervox.storage.locations import Location, PathLike, locate
 
 DEMO_CORPUS = Path(__file__).with_name("demo_corpus")
@@ -62,10 +63,13 @@ def demo(
         mixed.append((name, noise, clean))
 
     model = output / "speakers.zarr"
-    with Runner(workers, cluster, None, progress) as runner:
+    with Runner(workers=workers, cluster=cluster, progress=progress) as runner:
+        runner.preload += [run.__module__, *Enhance.preload]
         shared = runner.options_for_commands()
         train(output / "enrolment", model, overwrite=True, **shared)
-        results = run(output / "noisy", output, speakers=model, closed_set=True, **shared)
+        results = run(
+            output / "noisy", output, speakers=model, closed_set=True, overwrite=True, **shared
+        )
         report(output, **shared)
     if results.failures or results.identified is None:
         raise KervoxError(f"the demo failed on {len(results.failures)} of its recordings")

@@ -1,24 +1,21 @@
 """`report`: one offline page on a finished run."""
 
-from typing import TYPE_CHECKING
+from typing import Any
 
 import jinja2
 
-from kervox.corpus.tables import read_table
+from kervox.corpus.columns import Row, rows_of
+from kervox.corpus.kinds.spreadsheets import read_cells
 from kervox.errors import UsageError
 from kervox.evaluate.pages.confusion import Confusion, confusion
 from kervox.evaluate.pages.listening import listen
-from kervox.flow.both_branches import ENHANCED, TABLE
-from kervox.flow.outputs.destinations import check_own_file
-from kervox.flow.outputs.publishing import MANIFEST, Row
+from kervox.flow.executor import Executor
 from kervox.flow.outputs.workspace import Workspace
-from kervox.flow.scheduling.progress import clock
-from kervox.flow.scheduling.runner import Runner
+from kervox.flow.progress import clock
+from kervox.operations.manifests import MANIFEST
+from kervox.operations.run import ENHANCED, TABLE
 from kervox.speakers.model import UNKNOWN
-from kervox.storage.locations import Location, PathLike, locate
-
-if TYPE_CHECKING:
-    from distributed import Client
+from kervox.storage.locations import Location, PathLike, locate, read_range
 
 REPORT = "report.html"
 _FIRST_LINE = b"<!DOCTYPE html><!-- A Kervox report -->"
@@ -29,35 +26,43 @@ def report(
     output: PathLike,
     *,
     source: PathLike | None = None,
-    workers: int | None = None,
-    cluster: PathLike | None = None,
-    client: "Client | None" = None,
     overwrite: bool = False,
-    progress: bool = False,
+    **options: Any,
 ) -> Location:
     """Write `report.html` into the output folder of `enhance` or `run`, and return its path.
 
-    `source` is the corpus, if it has moved since. The other options are `enhance`'s.
+    `source` is the corpus, if it has moved since. The other options are `workers`, `cluster`,
+    `client` and `progress`, as for `export`.
     """
-    root, runner = locate(output), Runner(workers, cluster, client, progress)
+    root, runner = locate(output), Executor(**options)
     folder, page = root if (root / MANIFEST).exists() else root / ENHANCED, root / REPORT
     if not (folder / MANIFEST).exists():
         raise UsageError(f"{root}: it has no {MANIFEST}, so it is not a finished run's output")
-    check_own_file(page, _FIRST_LINE, [], overwrite)
+    if page.exists() and not page.is_file():
+        raise UsageError(f"{page}: a folder, which is never overwritten")
+    if (
+        page.exists()
+        and read_range(page, 0, len(_FIRST_LINE)) not in (b"", _FIRST_LINE)
+        and not overwrite
+    ):
+        raise UsageError(f"{page}: it is not Kervox's; move it, or pass --overwrite")
     if source is not None and not locate(source).exists():
         raise UsageError(f"{source}: no such file or folder")
 
-    rows = read_table(folder / MANIFEST, Row._fields)
-    done = [row for row in rows if row["status"] == "ok"]
-    failures = [(row["source"], row["cause"]) for row in rows if row["status"] != "ok"]
+    rows = list(rows_of(read_cells(folder / MANIFEST)))
     try:
+        done = [row for row in rows if row["status"] == "ok"]
+        failures = [(row["source"], row["cause"]) for row in rows if row["status"] != "ok"]
+        clipped = {(row["path"], row.get("member")): int(row["clipped"]) for row in done}
         totals = {
-            "files done": f"{len(done):,}",
+            "files done": f"{len(clipped):,}",
             "of audio": clock(sum(float(row["duration"]) for row in done)),
             "failed": f"{len(failures):,}",
-            "clipped samples": f"{sum(int(row['clipped']) for row in done):,}",
+            "clipped samples": f"{sum(clipped.values()):,}",
         }
-    except ValueError as error:
+    except KeyError as error:
+        raise UsageError(f"{folder / MANIFEST}: it has no column {error}") from None
+    except (ValueError, TypeError) as error:
         raise UsageError(f"{folder / MANIFEST}: a number is damaged: {error}") from None
     corpus = Workspace.inside(folder).noted_corpus() if source is None else locate(source)
     workspace = Workspace.beside(page.resolve())
@@ -77,10 +82,15 @@ def report(
     return page
 
 
-def _confusion(table: Location, done: list[dict[str, str]]) -> Confusion | None:
-    if not table.exists():
+def _confusion(table: Location, done: list[Row]) -> Confusion | None:
+    if not table.exists() or not done:
         return None
-    truths = {row[column]: row["speaker"] for row in done for column in ("path", "source")}
-    named = read_table(table, ("path", "speaker"))
-    pairs = [(truths[row["path"]], row["speaker"]) for row in named if truths.get(row["path"])]
+    truths = {row.get(name): row["speaker"] for row in done for name in ("path", "source", "id")}
+    try:
+        named = [
+            (row.get("id") or row["path"], row["speaker"]) for row in rows_of(read_cells(table))
+        ]
+    except UsageError:  # Every row failed, so it lists none.
+        return None
+    pairs = [(str(truths[row]), str(name)) for row, name in named if truths.get(row) is not None]
     return confusion(pairs, UNKNOWN)

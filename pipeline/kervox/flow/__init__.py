@@ -1,1 +1,1 @@
-"""Running the mathematics over corpora: blocks, Dask tasks, the cluster, resuming."""
+"""Mapping operations over a corpus on Dask. Nothing here knows a particular operation."""

@@ -20,6 +20,9 @@ _URL = re.compile(r"(\w+::)*[A-Za-z][\w+.-]+://")
 # A password may hold a slash, so the `@` is looked for beyond the host too.
 _CREDENTIALS = re.compile(r"[^/]*://([^/]*:.*@|.*\?.*=)", re.DOTALL)
 
+# Where an output folder keeps its journal, and the file that marks a zarr hierarchy.
+WORK_FOLDER, STORE_MARKER = ".kervox", "zarr.json"
+
 
 def is_url(text: str) -> bool:
     return _URL.match(text) is not None
@@ -59,6 +62,10 @@ def status_of(path: str | Location) -> Status:
 
 def local_status(status: os.stat_result) -> Status:
     return Status(status.st_size, status.st_mtime_ns, status.st_dev << 64 | status.st_ino)
+
+
+def is_store(path: Location) -> bool:
+    return (path / STORE_MARKER).is_file()
 
 
 def is_within(path: Location, folder: Location) -> bool:
@@ -105,14 +112,12 @@ def remove_tree(folder: Location) -> None:
         shutil.rmtree(folder, ignore_errors=True)
 
 
-def open_bytes(
-    path: str | Location, size: int | None = None, read_ahead: int = 2**16
-) -> io.RawIOBase:
-    """Open a file to read, unbuffered. The other arguments save requests for an object."""
+def open_bytes(path: str | Location, size: int | None = None) -> io.RawIOBase:
+    """Open a file to read, unbuffered. Its `size`, if known, saves a request for an object."""
     if not is_url(text := str(path)):
         return io.FileIO(text)
     remote = RemotePath(text)
-    return RemoteFile(remote, remote.status().size if size is None else size, read_ahead)
+    return RemoteFile(remote, remote.status().size if size is None else size)
 
 
 def prefetch(paths: Iterable[str], count: int) -> None:

@@ -23,7 +23,7 @@ Result = TypeVar("Result")
 # Workers change what the client has listed.
 STORAGE_OPTIONS = {"use_listings_cache": False}
 _REQUESTS_AT_ONCE = 16
-_LONGEST_READ_AHEAD = 2**23
+_FIRST_READ_AHEAD, _LONGEST_READ_AHEAD = 2**16, 2**23
 _TIME_KEYS, _TAG_KEYS = ("LastModified", "last_modified", "mtime"), ("ETag", "etag")
 
 
@@ -175,8 +175,8 @@ class RemotePath:
 class RemoteFile(io.RawIOBase):
     """An object as a file. It reads further ahead for as long as it is read in order."""
 
-    def __init__(self, path: RemotePath, size: int, read_ahead: int) -> None:
-        self._path, self._size, self._first_read_ahead = path, size, read_ahead
+    def __init__(self, path: RemotePath, size: int) -> None:
+        self._path, self._size = path, size
         self._position = self._held_from = 0
         self._held = b""
 
@@ -196,8 +196,8 @@ class RemoteFile(io.RawIOBase):
             return 0
         held_to = self._held_from + len(self._held)
         if start < self._held_from or start + count > held_to:
-            grown = 2 * len(self._held) if self._held_from <= start <= held_to else 0
-            ahead = max(count, self._first_read_ahead, min(grown, _LONGEST_READ_AHEAD))
+            grown = 4 * len(self._held) if self._held_from <= start <= held_to else 0
+            ahead = max(count, _FIRST_READ_AHEAD, min(grown, _LONGEST_READ_AHEAD))
             stop = min(start + ahead, self._size)
             self._held_from, self._held = start, self._path.read_bytes(start, stop)
             if len(self._held) != stop - start:

@@ -10,10 +10,11 @@ import soundfile
 import soxr
 
 from kervox.arrays import Array
-from kervox.corpus.records import Recording
-from kervox.corpus.signals import stream_samples
+from kervox.audio.signal import Signal
+from kervox.corpus.segment import Segment
 from kervox.dsp.noise_floor import noise_amplitude
 from kervox.dsp.stft import Stft
+from kervox.flow.operation import Operation, Output, Parts
 
 ESTIMATED_SECONDS, CLIP_SECONDS = 60, 6
 LOWEST_DB, HIGHEST_DB = -20, 60
@@ -28,8 +29,11 @@ class Clip(NamedTuple):
     sound: str
 
 
-def snr_of(recording: Recording) -> float | None:
-    return estimated_snr(_beginning(recording, ESTIMATED_SECONDS), recording.sr)
+class EstimateSnr(Operation):
+    name, title, cost = "estimate-snr", "Estimating SNRs", 0.01
+
+    def combine(self, segment: Segment, signal: Signal, parts: Parts) -> Output:
+        return Output({"snr": estimated_snr(_beginning(signal, ESTIMATED_SECONDS), signal.sr)})
 
 
 def estimated_snr(samples: Array, sr: int) -> float | None:
@@ -43,7 +47,7 @@ def estimated_snr(samples: Array, sr: int) -> float | None:
     return float(np.clip(10 * np.log10(max(ratio, 1e-9)), LOWEST_DB, HIGHEST_DB))
 
 
-def make_clips(group: Sequence[Recording]) -> list[Clip]:
+def make_clips(group: Sequence[Signal]) -> list[Clip]:
     """Return each one's beginning. They share a gain and a colour scale, so that they compare."""
     sounds = [soxr.resample(_beginning(each, CLIP_SECONDS), each.sr, _CLIP_SR) for each in group]
     gain = 0.7 / (max(float(np.abs(sound).max(initial=0)) for sound in sounds) or 1)
@@ -57,14 +61,10 @@ def make_clips(group: Sequence[Recording]) -> list[Clip]:
     return [Clip(_picture(level, top), _sound(gain * sound)) for level, sound in pairs]
 
 
-def _beginning(recording: Recording, seconds: int) -> Array:
-    """Return the first channel's."""
-    blocks, left = [np.zeros(0, np.float32)], seconds * recording.sr
-    for block in stream_samples(recording):
-        blocks.append(block[0, :left].astype(np.float32))
-        if not (left := left - len(blocks[-1])):
-            break
-    return np.concatenate(blocks)
+def _beginning(signal: Signal, seconds: int) -> Array:
+    """Return the first seconds of the first channel."""
+    samples = signal.samples(range(min(signal.length, seconds * signal.sr)))
+    return np.asarray(samples[0], np.float32)
 
 
 def _picture(levels: Array, top: float) -> str:

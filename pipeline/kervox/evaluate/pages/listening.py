@@ -1,23 +1,22 @@
 """A run's estimated SNRs, and the examples that its report shows."""
 
+from collections import Counter
 from collections.abc import Sequence
-from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from kervox.corpus.records import Recording
-from kervox.dsp.spans import batches
+from kervox.corpus.columns import Row, from_rows
+from kervox.corpus.corpus import Corpus
+from kervox.corpus.segment import Segment, release_shards
 from kervox.errors import UsageError
 from kervox.evaluate.pages import clips
-from kervox.flow.fingerprints import fingerprint
-from kervox.flow.intake.catalogue import Catalogue
-from kervox.flow.scheduling.outcomes import process
-from kervox.flow.scheduling.runner import Runner
-from kervox.flow.scheduling.tasks import attempt_each
+from kervox.fingerprints import fingerprint
+from kervox.flow.executor import Executor
+from kervox.flow.operation import Branch, Sink
 from kervox.storage.locations import Location
 
-_MOST_FILES, _FILES_PER_TASK = 2000, 50
+_MOST_FILES = 2000
 _EXAMPLES = 3
 
 
@@ -26,35 +25,27 @@ class _Example(NamedTuple):
     sides: list[tuple[str, float, clips.Clip]]
 
 
-class _Group(NamedTuple):
-    """A file's recordings, before and after."""
-
-    name: str
-    recordings: list[Recording]
-
-    @property
-    def seconds(self) -> float:
-        return 0.0
-
-
 def listen(
-    rows: Sequence[dict[str, str]], output: Location, source: Location | None, runner: Runner
+    rows: Sequence[Row], output: Location, source: Location | None, executor: Executor
 ) -> dict[str, Any]:
-    """Return the template's values, from the manifest's rows of finished files."""
-    sample = sorted(rows, key=lambda row: fingerprint(row["path"]))[:_MOST_FILES]
-    small = len(sample) <= _FILES_PER_TASK
-    after = _recordings(output, [row["path"] for row in sample], runner, small)
-    before = _recordings(source, [row["source"] for row in sample], runner, small)
-    notes, sides = [], {"Before": (before, "source"), "After": (after, "path")}
-    if sample and not before:
+    """Return the template's values, from the manifest's finished rows."""
+    counts = Counter(row["path"] for row in rows)
+    named = {row["path"] if counts[row["path"]] == 1 else str(row["id"]): row for row in rows}
+    sample = {name: named[name] for name in sorted(named, key=fingerprint)[:_MOST_FILES]}
+    folder, notes = str(output.resolve()), []
+    after = [
+        _place(name, f"{folder}/{row['path']}", row.get("member"), row, "")
+        for name, row in sample.items()
+    ]
+    sides = {"Before": _sources(sample, source), "After": after}
+    if sample and not sides["Before"]:
         notes.append("The sources were not found, so only the outputs are shown. See --source.")
         del sides["Before"]
+    measured = [_estimate(places, executor) for places in sides.values()]
     groups = {
-        row["path"]: [found[row[column]] for found, column in sides.values()]
-        for row in sample
-        if all(row[column] in found for found, column in sides.values())
+        n: [side[n] for side in measured] for n in sample if all(n in side for side in measured)
     }
-    snrs = _estimate(groups, runner, small)
+    snrs = {name: [snr for _, snr in group] for name, group in groups.items()}
     if left_out := len(sample) - len(snrs):
         notes.append(f"Left out: {left_out:,} that are missing, unreadable, silent or too short.")
     if not snrs:
@@ -65,7 +56,8 @@ def listen(
     typical = ranked[max(_EXAMPLES, (len(ranked) - _EXAMPLES) // 2) :][:_EXAMPLES]
 
     def example(name: str) -> _Example:
-        made = clips.make_clips(groups[name])
+        made = clips.make_clips([segment.open() for segment, _ in groups[name]])
+        release_shards()
         return _Example(name, list(zip(sides, snrs[name], made, strict=True)))
 
     return {
@@ -83,28 +75,26 @@ def listen(
     }
 
 
-def _recordings(
-    root: Location | None, names: Sequence[str], runner: Runner, small: bool
-) -> dict[str, Recording]:
-    if root is None:
-        return {}
+def _place(name: str, path: str, member: str | None, row: Row, prefix: str) -> Row:
+    span = {each: row.get(prefix + each, row.get(each)) for each in ("start", "end", "channel")}
+    return {"id": name, "path": path, "member": member and str(member), **span}
+
+
+def _sources(sample: dict[str, Row], source: Location | None) -> list[Row]:
     try:
-        catalogue, wanted = Catalogue.of(root), set(names)
+        found = {each.name: each for each in Corpus.read(source).segments} if source else {}
     except UsageError:
+        return []
+    rows = ((name, found.get(row["source"]), row) for name, row in sample.items())
+    return [_place(n, s.path, s.member, row, "source_") for n, s, row in rows if s and not s.cause]
+
+
+def _estimate(places: list[Row], executor: Executor) -> dict[str, tuple[Segment, float]]:
+    if not places:
         return {}
-    sources = [source for source in catalogue.listing.sources if source.name in wanted]
-    return {each.source.name: each for each in catalogue.survey(sources, runner, small=small)[0]}
-
-
-def _estimate(
-    groups: dict[str, list[Recording]], runner: Runner, small: bool
-) -> dict[str, list[float]]:
-    work = [_Group(*pair) for pair in groups.items()]
-    packs = batches(work, _FILES_PER_TASK)
-    runner.progress.begin("Estimating SNRs", files=len(work))
-    outcomes = process(runner, "estimate-snr", partial(attempt_each, _snrs), packs, small=small)
-    return {group.name: snrs for group, snrs in outcomes.done if None not in snrs}
-
-
-def _snrs(group: _Group) -> list[float | None]:
-    return [clips.snr_of(recording) for recording in group.recordings]
+    corpus = Corpus(from_rows(places), "")
+    (mapped,) = executor.map(corpus, Branch(clips.EstimateSnr(), Sink()))
+    rows = zip(corpus.segments, mapped.rows, strict=True)
+    return {
+        segment.id: (segment, row["snr"]) for segment, row in rows if row.get("snr") is not None
+    }

@@ -10,17 +10,16 @@ from typing import Any
 import numpy as np
 
 from kervox.arrays import Array
-from kervox.corpus.records import Recording
-from kervox.corpus.signals import open_signal
+from kervox.corpus.segment import Segment
 from kervox.dsp.mixing import add_noise
 from kervox.dsp.stft import Stft
-from kervox.evaluate.measures import si_sdr
 from kervox.evaluate.papers.findings import Table
-from kervox.flow.enhance_branch.in_memory import enhance_array
-from kervox.flow.fingerprints import seeded
-from kervox.flow.scheduling.runner import Runner
-from kervox.flow.scheduling.tasks import Task
+from kervox.fingerprints import seeded
+from kervox.flow.runner import Runner
+from kervox.flow.tasks import Task
 from kervox.kernels.rules import PREIMAGES
+from kervox.measures.ratios import si_sdr
+from kervox.operations.enhance_array import enhance_array
 
 _EXCERPTS, _SECONDS, _SNR = 3, 3, 10
 _PAPER: dict[str, Any] = {
@@ -30,12 +29,12 @@ _PAPER: dict[str, Any] = {
 _PAUSE_SECONDS = 1
 
 
-def observations(recordings: Sequence[Recording], seed: int, runner: Runner) -> Table:
-    chosen = seeded(seed, "buzz").permutation(len(recordings))[:_EXCERPTS]
+def observations(segments: Sequence[Segment], seed: int, runner: Runner) -> Table:
+    chosen = seeded(seed, "buzz").permutation(len(segments))[:_EXCERPTS]
     rows = []
     for preimage in (None, *PREIMAGES):
-        tasks = (Task("buzz", _observe, recordings[i], preimage, seed) for i in chosen)
-        rows.append((preimage or "noisy", *np.mean(runner.map(tasks), axis=0).round(2).tolist()))
+        tasks = (Task("buzz", _observe, segments[i], preimage, seed) for i in chosen)
+        rows.append((preimage or "noisy", *np.mean(runner.gather(tasks), axis=0).round(2).tolist()))
     title = (
         f"The pre-images at the paper's settings, on {len(chosen)} excerpt(s) at {_SNR} dB. "
         "Levels are in dB against the noisy input's"
@@ -51,13 +50,14 @@ def pulsing_share(samples: Array, period: int) -> float:
     return float(1 - powers.min() / powers.mean())
 
 
-def _observe(recording: Recording, preimage: str | None, seed: int) -> tuple[float, ...]:
+def _observe(segment: Segment, preimage: str | None, seed: int) -> tuple[float, ...]:
     """The excerpt is followed by a pause, in which the buzz is measured."""
+    recording = segment.open()
     sr, length = recording.sr, min(recording.length, _SECONDS * recording.sr)
     start = (recording.length - length) // 2
-    speech = open_signal(recording).samples(range(start, start + length)).mean(axis=0, dtype=float)
+    speech = recording.samples(range(start, start + length)).mean(axis=0, dtype=float)
     clean = np.pad(speech, (0, _PAUSE_SECONDS * sr))
-    noise = seeded(seed, recording.source.name).standard_normal(len(clean))
+    noise = seeded(seed, segment.label).standard_normal(len(clean))
     noisy = add_noise(clean, noise, _SNR)
     heard = enhance_array(noisy, sr, preimage=preimage, **_PAPER) if preimage else noisy
 

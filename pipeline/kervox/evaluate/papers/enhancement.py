@@ -4,16 +4,16 @@ from typing import Any
 
 from matplotlib.figure import Figure
 
-from kervox.corpus.records import Failure
-from kervox.errors import KervoxError
-from kervox.evaluate.intervals import Mean
-from kervox.evaluate.mixing import condition_folder, mix
+from kervox.corpus.corpus import Corpus
+from kervox.errors import Failure, KervoxError
 from kervox.evaluate.papers.buzz import observations
 from kervox.evaluate.papers.findings import Findings, Table
-from kervox.evaluate.scoring import score_corpus
-from kervox.flow.enhance_branch.enhancement import enhance
-from kervox.flow.intake.catalogue import Catalogue
-from kervox.flow.scheduling.runner import Runner
+from kervox.flow.runner import Runner
+from kervox.measures.intervals import Mean
+from kervox.operations.enhance import enhance
+from kervox.operations.manifests import MANIFEST
+from kervox.operations.mix import in_condition, mix
+from kervox.operations.score import score
 from kervox.storage.locations import Location
 
 SNRS = (5, 10, 15)
@@ -30,31 +30,38 @@ _MEASURES = {
 }  # fmt: skip
 
 
-def experiment(corpus: Catalogue, work: Location, seed: int, runner: Runner) -> Findings:
+def experiment(corpus: Corpus, work: Location, seed: int, runner: Runner) -> Findings:
     shared = runner.options_for_commands()
+    writing = {"format": "csv", "cut": not corpus.is_plain, "overwrite": True, **shared}
     mixed = mix(
-        corpus.root, work / "noisy", noise="white", snr=SNRS, level="whole", seed=seed, **shared
+        corpus, work / "noisy", noise="white", snr=SNRS, level="whole", seed=seed, **writing
     )
-    if not mixed.done:
-        raise KervoxError(f"{corpus.root}: none of its recordings can be used")
+    if not mixed.done + mixed.up_to_date:
+        raise KervoxError(f"{corpus.name}: none of its recordings can be used")
     # What `mix` could not use is reported once, not as unmatched in every comparison.
-    usable = corpus.without({name for name, _ in mixed.failures})
+    bad = {name for name, _ in mixed.failures}
+    usable = corpus.take(row for row, each in enumerate(corpus.segments) if each.label not in bad)
     failures, means = set[Failure](), dict[tuple[str, int], dict[str, Mean]]()
     for system in ("noisy", *SYSTEMS):
         if system in SYSTEMS:
-            enhance(work / "noisy", work / system, **SYSTEMS[system], **shared)
+            enhance(
+                work / "noisy" / MANIFEST,
+                work / system,
+                overwrite=True,
+                **SYSTEMS[system],
+                **shared,
+            )
         for snr in SNRS:
-            processed = Catalogue.of(work / system / condition_folder("white", snr))
-            scores = score_corpus(usable, processed, runner)
+            processed = in_condition(Corpus.read(work / system / MANIFEST), "white", snr)
+            scores = score(usable, processed, **shared)
             means[system, snr] = scores.means
             failures.update(scores.failures)
 
     rows = [(*key, *(taken.get(name) for name in _MEASURES)) for key, taken in means.items()]
     title = "Figure 4: white noise, with 95% intervals. The paper prints no values"
-    recordings = usable.survey(usable.listing.sources, runner)[0]
     tables = {
         "figure-4": Table(title, ("system", "snr", *_MEASURES), rows),
-        "observations": observations(recordings, seed, runner),
+        "observations": observations(usable.segments, seed, runner),
     }
     return Findings(tables, {"figure-4": _figure(means)}, sorted([*mixed.failures, *failures]))
 

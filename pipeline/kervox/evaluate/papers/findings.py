@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from matplotlib.figure import Figure
 
-from kervox.corpus.records import Failure
+from kervox.errors import Failure
 
 
 class Table(NamedTuple):
@@ -14,9 +14,12 @@ class Table(NamedTuple):
     columns: Sequence[str]
     rows: Sequence[Sequence[object]]
 
+    def cells(self) -> list[list[str]]:
+        return [["" if cell is None else str(cell) for cell in row] for row in self.rows]
+
     def __str__(self) -> str:
         """Return it as Markdown, with its columns lined up."""
-        lines = [["" if c is None else str(c) for c in row] for row in (self.columns, *self.rows)]
+        lines = [list(self.columns), *self.cells()]
         widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
         lines.insert(1, ["-" * width for width in widths])
         body = (" | ".join(map(str.ljust, line, widths)) for line in lines)

@@ -9,14 +9,14 @@ from matplotlib.figure import Figure
 
 from kervox.arrays import Array
 from kervox.dsp.spans import split
-from kervox.evaluate.intervals import Mean
 from kervox.evaluate.papers.findings import Findings, Table
 from kervox.evaluate.papers.toy_data import METHODS, TOY_SETS
-from kervox.flow.fingerprints import seeded
-from kervox.flow.scheduling.runner import Runner
-from kervox.flow.scheduling.tasks import Task
+from kervox.fingerprints import seeded
+from kervox.flow.runner import Runner
+from kervox.flow.tasks import Task
 from kervox.kernels.gaussian import as_real
 from kervox.kernels.kernel_pca import KernelPCA
+from kervox.measures.intervals import Mean
 
 REALISATIONS = 100
 _REALISATIONS_PER_TASK = 10
@@ -31,7 +31,7 @@ def experiment(seed: int, runner: Runner) -> Findings:
     rows = []
     for name, toy in TOY_SETS.items():
         errors = np.concatenate(
-            runner.map(Task("pre-images", _errors, name, seed, p) for p in parts)
+            runner.gather(Task("pre-images", _errors, name, seed, p) for p in parts)
         )
         labels = [("", "noisy"), *((_CENTRING[centred], method) for centred, method in _VARIANTS)]
         for label, values, published in zip(labels, errors.T, toy.published, strict=True):

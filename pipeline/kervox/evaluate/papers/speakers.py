@@ -8,18 +8,17 @@ import numpy as np
 import scipy.stats
 from matplotlib.figure import Figure
 
-from kervox.corpus.records import Source
-from kervox.corpus.tables import read_table, table_bytes
+from kervox.corpus.columns import texts
+from kervox.corpus.corpus import Corpus
 from kervox.errors import KervoxError, UsageError
-from kervox.evaluate.mix_noises import Noise
-from kervox.evaluate.mixing import condition_folder, mix
 from kervox.evaluate.papers.findings import Findings, Table
-from kervox.flow.fingerprints import seeded
-from kervox.flow.intake.catalogue import Catalogue
-from kervox.flow.outputs.publishing import MANIFEST
-from kervox.flow.scheduling.runner import Runner
-from kervox.flow.speaker_branch.identification import identify
-from kervox.flow.speaker_branch.training import train
+from kervox.fingerprints import seeded
+from kervox.flow.runner import Runner
+from kervox.operations.manifests import MANIFEST
+from kervox.operations.mix import condition_folder, in_condition, mix
+from kervox.operations.noises import name_and_path
+from kervox.operations.speakers.identification import identify
+from kervox.operations.speakers.training import train
 from kervox.storage.locations import Location, PathLike
 
 SNRS = (15, 20)
@@ -55,62 +54,67 @@ class _Errors(NamedTuple):
         return cls(error, low, high, trials)
 
 
-def split_corpus(corpus: Catalogue, seed: int) -> tuple[str, list[Source], list[Source]]:
-    """Return the protocol's name, and the sources to enrol and to test."""
-    yoho = defaultdict(list)
-    for source in corpus.listing.sources:
-        mode, speaker, session, _ = f"///{source.name.upper()}".split("/")[-4:]
+def split_corpus(corpus: Corpus, seed: int) -> tuple[str, Corpus, Corpus]:
+    """Return the protocol's name, and the rows to enrol and to test."""
+    yoho, names = defaultdict(list), []
+    for row, segment in enumerate(corpus.segments):
+        mode, speaker, session, _ = f"///{segment.name.upper()}".split("/")[-4:]
         wanted = mode == "VERIFY" or (mode == "ENROLL" and session.lstrip("0") == "1")
-        if wanted and speaker in _YOHO_SPEAKERS:
-            yoho[mode].append(source._replace(speaker=speaker))
-    if len(yoho) == 2:
-        return "the paper's YOHO protocol", yoho["ENROLL"], yoho["VERIFY"]
+        yoho[mode if wanted and speaker in _YOHO_SPEAKERS else ""].append(row)
+        names.append(speaker)
+    if yoho["ENROLL"] and yoho["VERIFY"]:
+        named = corpus.with_columns({"speaker": names})
+        return "the paper's YOHO protocol", named.take(yoho["ENROLL"]), named.take(yoho["VERIFY"])
 
-    by_speaker, enrol, test = defaultdict(list), list[Source](), list[Source]()
-    for source in corpus.listing.sources:
-        by_speaker[source.speaker].append(source)
-    for speaker, sources in by_speaker.items():
-        if speaker and len(sources) > 1:
-            shuffled = [sources[i] for i in seeded(seed, speaker).permutation(len(sources))]
-            held_out = max(1, round(_TEST_SHARE * len(sources)))
+    by_speaker, enrol, test = defaultdict(list), list[int](), list[int]()
+    for row, speaker in enumerate(texts(corpus.table, "speaker")):
+        by_speaker[speaker].append(row)
+    for speaker, rows in by_speaker.items():
+        if speaker and len(rows) > 1:
+            shuffled = [rows[i] for i in seeded(seed, speaker).permutation(len(rows))]
+            held_out = max(1, round(_TEST_SHARE * len(rows)))
             test, enrol = test + shuffled[:held_out], enrol + shuffled[held_out:]
-    if len({source.speaker for source in enrol}) < 2:
+    if len(set(corpus.take(enrol)["speaker"])) < 2:
         raise UsageError(
-            f"{corpus.root}: it needs two speakers' folders with two recordings each; "
+            f"{corpus.name}: it needs two speakers' folders with two recordings each; "
             "see --speaker-level"
         )
-    return "a seeded split", enrol, test
+    return "a seeded split", corpus.take(enrol), corpus.take(test)
 
 
 def experiment(
-    corpus: Catalogue,
+    corpus: Corpus,
     noises: Sequence[PathLike],
     work: Location,
     seed: int,
     runner: Runner,
 ) -> Findings:
-    if corpus.stored is not None:
-        raise UsageError(f"{corpus.root}: this experiment takes audio files, not a store")
     protocol, enrol, test = split_corpus(corpus, seed)
-    names = [Noise(each, corpus).name for each in noises]
+    names = [name_and_path(each)[0] for each in noises]
     if "babble" not in names:
         noises, names = ["babble", *noises], ["babble", *names]
-    known = _manifest(work / "enrol.csv", [(each.path, each.speaker) for each in enrol])
-    clean = _manifest(work / "test.csv", [(each.path, each.speaker) for each in test])
 
     shared = runner.options_for_commands()
-    failures = set(mix(clean, work / "noisy", noise=noises, snr=SNRS, seed=seed, **shared).failures)
-    noisy = _by_condition(work / "noisy")
+    mixing: dict[str, Any] = {
+        "noise": noises,
+        "snr": SNRS,
+        "seed": seed,
+        "format": "csv",
+        "cut": not corpus.is_plain,
+    }
+    failures = set(mix(test, work / "noisy", **mixing, **shared).failures)
+    mixed = Corpus.read(work / "noisy" / MANIFEST)
     conditions, errors = [(name, snr) for snr in SNRS for name in names], {}
     for system, settings in SYSTEMS.items():
         model = work / f"{system}.zarr"
-        failures.update(train(known, model, seed=seed, **settings, **shared).failures)
+        failures.update(train(enrol, model, seed=seed, **settings, **shared).failures)
         for condition in conditions:
-            if (folder := condition_folder(*condition)) not in noisy:
+            if not len(noisy := in_condition(mixed, *condition)):
+                folder = condition_folder(*condition)
                 raise KervoxError(
-                    f"{corpus.root}: none of its recordings could be mixed as {folder}"
+                    f"{corpus.name}: none of its recordings could be mixed as {folder}"
                 )
-            result = identify(model, noisy[folder], closed_set=True, **shared)
+            result = identify(model, noisy, closed_set=True, **shared)
             failures.update(result.failures)
             errors[(*condition, system)] = _Errors.of(result.wrong, result.labelled)
 
@@ -123,27 +127,12 @@ def experiment(
         mean = round(float(np.mean([errors[(*each, system)].error for each in conditions])), 2)
         rows.append(("average", None, system, mean, None, None, None, averages.get(system)))
     title = (
-        f"Table 1: per cent wrong among {len({source.speaker for source in enrol})} speakers, by "
+        f"Table 1: per cent wrong among {len(set(enrol['speaker']))} speakers, by "
         f"{protocol}, with 95% intervals. The published values are on YOHO"
     )
     table = Table(title, ("noise", "snr", "system", *_Errors._fields, "published"), rows)
     figures = {f"figure-{2 + i}": _figure(errors, names, snr) for i, snr in enumerate(SNRS)}
     return Findings({"table-1": table}, figures, sorted(failures))
-
-
-def _manifest(path: Location, rows: Sequence[tuple[str, str]]) -> Location:
-    path.write_bytes(table_bytes(("path", "speaker"), rows))
-    return path
-
-
-def _by_condition(mixed: Location) -> dict[str, Location]:
-    """Give each folder that `mix` made a manifest of its own."""
-    rows = defaultdict(list)
-    for row in read_table(mixed / MANIFEST, ("path", "speaker")):
-        if row["path"]:
-            folder, _, name = row["path"].partition("/")
-            rows[folder].append((name, row["speaker"]))
-    return {folder: _manifest(mixed / folder / MANIFEST, own) for folder, own in rows.items()}
 
 
 def _figure(errors: dict[tuple[str, int, str], _Errors], noises: list[str], snr: int) -> Figure:

@@ -2,13 +2,10 @@
 
 from dataclasses import dataclass, field
 from functools import lru_cache
-from typing import TYPE_CHECKING
 
 from kervox.errors import ClusterError
+from kervox.flow.outputs.workspace import Workspace
 from kervox.storage.locations import Location, from_text
-
-if TYPE_CHECKING:
-    from kervox.flow.outputs.workspace import Workspace
 
 
 @dataclass
@@ -16,14 +13,14 @@ class Needs:
     """Paths to read, and workspaces to write in."""
 
     readable: list[str] = field(default_factory=list)
-    writable: list["Workspace"] = field(default_factory=list)
+    writable: list[Workspace] = field(default_factory=list)
 
     def read(self, *paths: str | Location) -> None:
         for path in paths:
             if (text := str(from_text(str(path)).resolve())) not in self.readable:
                 self.readable.append(text)
 
-    def write(self, workspace: "Workspace") -> None:
+    def write(self, workspace: Workspace) -> None:
         self.writable.append(workspace)
 
     def check(self) -> None:
@@ -32,7 +29,7 @@ class Needs:
 
 
 @lru_cache(maxsize=8)
-def _check(readable: tuple[str, ...], writable: tuple["Workspace", ...]) -> None:
+def _check(readable: tuple[str, ...], writable: tuple[Workspace, ...]) -> None:
     for path in readable:
         try:
             cause = "" if from_text(path).exists() else "no such file or folder there"

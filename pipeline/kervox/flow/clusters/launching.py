@@ -23,7 +23,9 @@ _SECONDS_TO_CLOSE = 60
 
 
 @contextmanager
-def launch(settings: Settings, workers: int | None) -> Iterator[tuple[Client, int]]:
+def launch(
+    settings: Settings, workers: int | None, preload: list[str]
+) -> Iterator[tuple[Client, int]]:
     """Yield a client, and the threads that its cluster is expected to grow to."""
     with ExitStack() as stack:
         stack.enter_context(dask.config.set({**_tls_config(settings), **settings.config}))
@@ -31,14 +33,16 @@ def launch(settings: Settings, workers: int | None) -> Iterator[tuple[Client, in
         try:
             with warnings.catch_warnings():
                 warnings.filterwarnings("ignore", r"Port \d+ is already in use")
-                client, expected = _start(settings, workers, stack)
+                client, expected = _start(settings, workers, preload, stack)
         except Exception as error:
             cause = str(error).strip() or type(error).__name__
             raise ClusterError(f"{settings.file}: the cluster did not start: {cause}") from error
         yield client, expected
 
 
-def _start(settings: Settings, workers: int | None, stack: ExitStack) -> tuple[Client, int]:
+def _start(
+    settings: Settings, workers: int | None, preload: list[str], stack: ExitStack
+) -> tuple[Client, int]:
     options, seconds = dict(settings.options), settings.seconds_to_wait
     if settings.type == "address":
         defaults = {"timeout": seconds, "set_as_default": False}
@@ -52,7 +56,7 @@ def _start(settings: Settings, workers: int | None, stack: ExitStack) -> tuple[C
         if settings.tls is not None:
             options["security"] = Security()
         count = max(1, default_workers() // options.get("threads_per_worker", 1))
-        client = stack.enter_context(local_cluster(count, options, settings.config))
+        client = stack.enter_context(local_cluster(count, options, settings.config, preload))
         cluster: Any = client.cluster
     else:
         manager = manager_of(settings)

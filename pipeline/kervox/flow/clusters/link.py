@@ -15,8 +15,8 @@ from distributed import Client, Future, KilledWorker, as_completed, get_worker
 from kervox.errors import ClusterError, RecordingError
 from kervox.flow.clusters import dashboard
 from kervox.flow.clusters.checks import Needs
-from kervox.flow.scheduling.progress import Progress
-from kervox.flow.scheduling.tasks import Slot, Task
+from kervox.flow.progress import Progress
+from kervox.flow.tasks import Task
 
 DEFAULT_TIMEOUT = 60.0
 _SECONDS_BETWEEN_LOOKS = 1.0
@@ -24,13 +24,13 @@ _LOST = "the connection to the scheduler was lost; the same command resumes"
 
 
 class Finished(NamedTuple):
-    slot: Slot
+    task: Task
     result: Any
     crashed: bool = False
 
 
 class Link:
-    """Workers are checked against `needs`, unless it is None: they are then this machine's."""
+    """Checks that remote workers can reach the paths in `needs`. Local workers have None."""
 
     def __init__(
         self,
@@ -44,8 +44,10 @@ class Link:
         self._timeout, self._expected_threads = timeout, expected_threads
         self._version = None if needs is None else importlib.metadata.version("kervox")
         self._name, self._entry = uuid.uuid4().hex, _entry_point()
-        self._running: dict[Future[Any], Slot] = {}
+        self._running: dict[Future[Any], Task] = {}
+        self._futures: dict[Task, Future[Any]] = {}
         self._finished = as_completed(loop=client.loop, with_results=True, raise_errors=False)
+        self._dependent = set[Task]()
         self._workers: dict[str, int] = {}
         self._checked, self._lost, self._has_page = b"", False, False
         self._looked = self._last_staffed = time.monotonic()
@@ -66,6 +68,11 @@ class Link:
         return len(self._running)
 
     @property
+    def waiting(self) -> int:
+        """How many of the running tasks Dask is holding back for their dependencies."""
+        return sum(any(each in self._futures for each in task.after) for task in self._dependent)
+
+    @property
     def threads(self) -> int:
         """Those that the cluster has, or is on its way to having."""
         return max(1, self._expected_threads, sum(self._workers.values()))
@@ -84,15 +91,19 @@ class Link:
             time.sleep(0.2)
             self._look()
 
-    def submit(self, slot: Slot) -> None:
+    def submit(self, task: Task) -> None:
         self._check_workers()
         if not self._running:  # An adaptive cluster may have shrunk to nothing in the meantime.
             self._last_staffed = time.monotonic()
-        payload = pickle.dumps((_perform, self._needs, slot.task), pickle.HIGHEST_PROTOCOL)
-        key = f"{slot.task.stage}-{uuid.uuid4().hex}"
+        payload = pickle.dumps((_perform, self._needs, task.call), pickle.HIGHEST_PROTOCOL)
+        key = f"{task.stage}-{uuid.uuid4().hex}"
+        # What a dependency leaves is in files, so only its error matters to the task.
+        failed = [("", each.result) for each in task.after if isinstance(each.result, Exception)]
+        earlier = [self._futures[each] for each in task.after if each in self._futures]
         self._check_connection()
-        future = self.client.submit(self._entry, self._version, payload, key=key)
-        self._running[future] = slot
+        future = self.client.submit(self._entry, self._version, payload, *failed, *earlier, key=key)
+        self._running[future], self._futures[task] = task, future
+        self._dependent.update([task] if earlier else [])
         self._finished.add(future)
 
     def next_finished(self) -> Finished | None:
@@ -110,21 +121,24 @@ class Link:
 
     def abandon(self) -> None:
         """Drop what is still running. Dask cancels a task when its future is released."""
+        self._futures.clear()
+        self._dependent.clear()
         while self._running:
             self._running.popitem()[0].release()
 
     def _unpack(self, future: "Future[Any]", outcome: Any) -> Finished:
-        slot = self._running.pop(future)
+        del self._futures[task := self._running.pop(future)]
+        self._dependent.discard(task)
         if isinstance(outcome, BaseException):
             self._lost = True
             raise ClusterError(_LOST)
         if len(outcome) == 3:  # Dask's form of an exception.
             if isinstance(outcome[1], KilledWorker):
-                return Finished(slot, RecordingError("it crashes the worker that takes it"), True)
+                return Finished(task, RecordingError("it crashes the worker that takes it"), True)
             raise ClusterError(f"a worker {outcome[1]}") from outcome[1]
         worker, result = outcome
-        self._progress.advance(slot.task.seconds, worker)
-        return Finished(slot, result)
+        self._progress.advance(task.seconds, worker)
+        return Finished(task, result)
 
     def _check_workers(self) -> None:
         """Ask all present workers at once. Each task asks again, for those that join later."""
@@ -168,16 +182,16 @@ class Link:
             raise ClusterError(_LOST) from None
 
 
-def _perform(needs: Needs | None, task: Task | None) -> tuple[str, Any] | None:
+def _perform(needs: Needs | None, call: Any, *earlier: tuple[str, Any]) -> tuple[str, Any] | None:
     if needs is not None:
         needs.check()
-    return None if task is None else (get_worker().address, task())
+    return call and (get_worker().address, call(*(result for _, result in earlier)))
 
 
-def _entry_point() -> Callable[[str | None, bytes], Any]:
+def _entry_point() -> Callable[..., Any]:
     """Return a function that is sent as code, so the scheduler needs no Kervox to pass it on."""
 
-    def kervox_task(version: str | None, payload: bytes) -> Any:
+    def kervox_task(version: str | None, payload: bytes, *earlier: Any) -> Any:
         if version is not None:
             try:
                 found = importlib.metadata.version("kervox")
@@ -186,6 +200,6 @@ def _entry_point() -> Callable[[str | None, bytes], Any]:
             if found != version:
                 raise RuntimeError(f"has Kervox {found}, but this is {version}")
         function, *arguments = pickle.loads(payload)
-        return function(*arguments)
+        return function(*arguments, *earlier)
 
     return kervox_task

@@ -4,7 +4,7 @@ import logging
 import os
 import sys
 import warnings
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from types import ModuleType
 from typing import TYPE_CHECKING, Any
@@ -44,21 +44,27 @@ def default_workers() -> int:
 
 @contextmanager
 def local_cluster(
-    workers: int, options: Mapping[str, Any] = {}, config: Mapping[str, Any] = {}
+    workers: int,
+    options: Mapping[str, Any] = {},
+    config: Mapping[str, Any] = {},
+    preload: Sequence[str] = (),
 ) -> Iterator["Client"]:
     """Start a cluster with a dashboard, and yield a client that is not made Dask's default.
 
-    `options` go to `LocalCluster`, and `config` to Dask.
+    `options` go to `LocalCluster`, and `config` to Dask. Workers start with the modules in `preload`.
     """
     with ExitStack() as stack:
         stack.enter_context(_process_state_for_workers())
-        start_method = _begin_loading_workers()
+        start_method = _begin_loading_workers(preload)
 
         import dask
+        import distributed.utils
         from distributed import Client, LocalCluster
 
         from kervox.flow.clusters.dashboard import DaskPagesOnDemand
 
+        # Or Dask would load pandas here, to name it for a fork server that is running already.
+        distributed.utils._forkserver_preload_set = True
         processes = {
             "distributed.worker.multiprocessing-method": start_method,
             "distributed.nanny.pre-spawn-environ": _WORKER_ENVIRONMENT,
@@ -84,17 +90,13 @@ def local_cluster(
         yield stack.enter_context(Client(cluster, set_as_default=False))
 
 
-def _begin_loading_workers() -> str:
+def _begin_loading_workers(preload: Sequence[str]) -> str:
     """Load the workers' libraries once, while this process loads Dask; return the start method."""
     if sys.platform != "linux":  # Elsewhere, system libraries do not survive a fork.
         return "spawn"
     from multiprocessing import forkserver
 
-    in_use = [name for name in list(sys.modules) if name.startswith("kervox.flow.")]
-    in_use = [name for name in in_use if not name.startswith(f"{__package__}.")]
-    if "kervox.flow.enhance_branch.blocks" in in_use:
-        in_use.append(f"{__package__}.denoiser_preload")
-    forkserver.set_forkserver_preload([f"{__package__}.worker_preload", *in_use])
+    forkserver.set_forkserver_preload([f"{__package__}.worker_preload", *dict.fromkeys(preload)])
     forkserver.ensure_running()
     return "forkserver"
 

@@ -1,4 +1,4 @@
-"""The record of the files that Kervox wrote into an output folder.
+"""The record of what Kervox wrote into a folder, and of the columns that it computed.
 
 An entry is written after its file is complete and before the file gets its name. It claims the
 name, and counts as finished when the file that it describes is there. A kill between the two
@@ -6,115 +6,97 @@ steps therefore never leaves a file of ours that looks foreign, or a claim on so
 """
 
 import hashlib
-import json
 import os
 import uuid
-from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from kervox.corpus.cells import from_json, to_json
+from kervox.corpus.columns import Row
 from kervox.dsp.spans import batches
 from kervox.errors import UsageError
 from kervox.flow.outputs.workspace import Workspace
-from kervox.storage.locations import Location, children, local_status, open_bytes
-from kervox.storage.remote import RemotePath, Status, side_by_side
+from kervox.storage.locations import Location, children, open_bytes
+from kervox.storage.remote import RemotePath, side_by_side
 
-VERSION = 1
+VERSION = 2
 _ENTRIES_PER_PIECE = 5000
+_MOST_SPARE_PIECES = 100
 
 
 class Entry(NamedTuple):
-    """A written file. `recipe` is a fingerprint of its source and the settings."""
+    """A result. Without a `name`, it has no file of its own.
 
-    name: str
-    recipe: str
-    size: int
-    mtime_ns: int
-    sha256: str
-    sr: int = 0
-    channels: int = 0
-    length: int = 0
-    clipped: int = 0
+    `key` is a fingerprint of all that it depends on, `origin` one of its corpus's place, and
+    `source` one of its recording's name, size and time.
+    """
+
+    key: str
+    columns: Row
+    name: str = ""
+    size: int = 0
+    mtime_ns: int = 0
+    sha256: str = ""
+    origin: str = ""
+    source: str = ""
 
     @classmethod
-    def of(cls, draft: Path, name: str, recipe: str, *audio: int) -> "Entry":
-        status = draft.stat()
-        return cls(name, recipe, status.st_size, status.st_mtime_ns, _digest(draft), *audio)
+    def of(cls, draft: Path, name: str, key: str, columns: Row, *provenance: str) -> "Entry":
+        status = os.stat(draft)
+        return cls(
+            key, columns, name, status.st_size, status.st_mtime_ns, digest_of(draft), *provenance
+        )
 
 
-def record(workspace: Workspace, entries: Sequence[Entry]) -> None:
-    """Add immutable pieces to the journal. Workers do this side by side."""
+def record(workspace: Workspace, folder: Location, entries: Sequence[Entry]) -> None:
+    """Add immutable pieces to the journal in `folder`. Workers do this side by side."""
+    workspace.check_held()
     for batch in batches(entries, _ENTRIES_PER_PIECE):
-        piece = {"version": VERSION, "entries": [e._asdict() for e in batch]}
-        path = workspace.journal / f"{uuid.uuid4().hex}.json"
-        workspace.write_whole(path, json.dumps(piece).encode())
+        piece = {"version": VERSION, "fields": Entry._fields, "entries": batch}
+        workspace.write_whole(folder / f"{uuid.uuid4().hex}.json", to_json(piece))
 
 
 class Journal:
-    """The journal as it stood when a run began."""
+    """The journal in a folder, as it stood when a run began."""
 
-    def __init__(self, workspace: Workspace, output: Location) -> None:
-        self._workspace, self._output = workspace, str(output)
-        # Listed before the pieces are read, so that each listed output of ours has its entry.
-        self._listed = output.files() if isinstance(output, RemotePath) else None
-        self._entries: dict[str, list[Entry]] = defaultdict(list)
-        read: Any = map if self._listed is None else side_by_side
-        for entries in read(_read_piece, self._pieces()):
-            for entry in entries:
-                self._entries[entry.name].append(entry)
+    def __init__(self, workspace: Workspace, folder: Location) -> None:
+        self._workspace, self._folder = workspace, folder
+        self._pieces = [path for path in children(folder) if path.suffix == ".json"]
+        self.is_outdated = False
+        read: Any = side_by_side if isinstance(folder, RemotePath) else map
+        self.entries: list[Entry] = [e for piece in read(_read_piece, self._pieces) for e in piece]
 
-    def __contains__(self, name: str) -> bool:
-        return name in self._entries
-
-    def status(self, name: str) -> Status | None:
-        """Return that of whatever has this name in the output folder, even a dangling link."""
-        if self._listed is not None:
-            return self._listed.get(name)
-        try:
-            status = os.lstat(path := f"{self._output}/{name}")
-        except OSError:
-            return None
-        return local_status(os.stat(path) if os.path.exists(path) else status)
-
-    def describing(self, name: str) -> list[Entry]:
-        """Return the entries that match the file now under this name: none, unless it is ours."""
-        if name not in self._entries or (status := self.status(name)) is None:
-            return []
-        entries = [entry for entry in self._entries[name] if entry.size == status.size]
-        untouched = [entry for entry in entries if entry.mtime_ns == status.mtime_ns]
-        if untouched or not entries:
-            return untouched
-        try:
-            digest = _digest(f"{self._output}/{name}")  # Copying a folder changes its times.
-        except (FileNotFoundError, IsADirectoryError, PermissionError):
-            return []
-        return [e._replace(mtime_ns=status.mtime_ns) for e in entries if e.sha256 == digest]
-
-    def compact(self, current: Iterable[Entry]) -> None:
-        """Replace all pieces by a few: `current`, and what is known of other names."""
-        pieces, entries = self._pieces(), list(current)
-        names = {entry.name for entry in entries}
-        entries += [e for name, known in self._entries.items() if name not in names for e in known]
-        record(self._workspace, entries)
-        side_by_side(lambda piece: piece.unlink(missing_ok=True), pieces)
-
-    def _pieces(self) -> list[Location]:
-        return [path for path in children(self._workspace.journal) if path.suffix == ".json"]
+    def compact(self, kept: Callable[[Entry], Entry | None]) -> None:
+        """Replace the pieces that were there at the start by a few, with the `kept` entries."""
+        entries = list(filter(None, map(kept, self.entries)))
+        spare = len(self._pieces) - len(entries) // _ENTRIES_PER_PIECE
+        if self.is_outdated or entries != self.entries or spare > _MOST_SPARE_PIECES:
+            record(self._workspace, self._folder, entries)
+            side_by_side(lambda piece: piece.unlink(missing_ok=True), self._pieces)
 
 
 def _read_piece(path: Location) -> list[Entry]:
     try:
-        piece = json.loads(path.read_bytes())
-        version = piece["version"]
-        if version == VERSION:
-            return [Entry(**fields) for fields in piece["entries"]]
+        piece = from_json(path.read_bytes())
+        if (version := piece["version"]) == VERSION:
+            return list(map(Entry._make, piece["entries"]))
+        if version == 1:
+            return [_from_version_1(**fields) for fields in piece["entries"]]
     except (ValueError, KeyError, TypeError):
         return []  # A power cut can empty a piece. Its files then count as foreign, and are safe.
     raise UsageError(f"{path}: its format version, {version}, needs a later Kervox")
 
 
-def _digest(path: str | Path) -> str:
+def _from_version_1(
+    name: str, recipe: str, size: int, mtime_ns: int, sha256: str, **audio: int
+) -> Entry:
+    return Entry(
+        recipe, {"path": name, **audio} if audio["sr"] else {}, name, size, mtime_ns, sha256
+    )
+
+
+def digest_of(path: str | Path) -> str:
     digest = hashlib.sha256()
     with open_bytes(path) as file:
         while block := file.read(2**16):

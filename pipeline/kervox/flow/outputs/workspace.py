@@ -11,11 +11,17 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 
-from kervox.corpus.discovery import STORE_MARKER, WORK_FOLDER
 from kervox.errors import KervoxError, UsageError
-from kervox.flow.fingerprints import fingerprint
+from kervox.fingerprints import fingerprint
 from kervox.flow.outputs.locks import LockedError, lock
-from kervox.storage.locations import Location, from_text, is_occupied, remove_tree
+from kervox.storage.locations import (
+    STORE_MARKER,
+    WORK_FOLDER,
+    Location,
+    from_text,
+    is_occupied,
+    remove_tree,
+)
 from kervox.storage.remote import RemotePath, side_by_side
 
 
@@ -42,6 +48,11 @@ class Workspace:
     def beside(output: Location) -> "Workspace":
         output = output.resolve()
         return _at(output.parent / f"{WORK_FOLDER}-{fingerprint(output.name)[:12]}")
+
+    @property
+    def is_inside(self) -> bool:
+        """Whether it is in an output folder, and not beside an output file."""
+        return self.folder.name == WORK_FOLDER
 
     @property
     def journal(self) -> Location:
@@ -112,9 +123,9 @@ class Workspace:
         if not (self._drafts / "held").exists():
             raise OSError(errno.ENOENT, "the run's work folder is not there", str(self.folder))
 
-    def note_corpus(self, root: Location) -> None:
+    def note_corpus(self, source: str) -> None:
         """Remember where the sources are, for the report."""
-        self.write_whole(self.folder / "corpus", os.fsencode(str(root.resolve())))
+        self.write_whole(self.folder / "corpus", os.fsencode(source))
 
     def noted_corpus(self) -> Location | None:
         note = self.folder / "corpus"
@@ -128,7 +139,7 @@ class Workspace:
 
     def _tidy(self) -> None:
         remove_tree(self.folder / "drafts")
-        if self.folder.name != WORK_FOLDER and not is_occupied(self.parts):
+        if not (self.is_inside or is_occupied(self.parts) or is_occupied(self.journal)):
             remove_tree(self.folder)
 
 
@@ -177,8 +188,6 @@ class _RemoteWorkspace(Workspace):
     def _tidy(self) -> None:
         if not self._move_note.exists():
             remove_tree(self.folder / "drafts")
-            if self.folder.name != WORK_FOLDER:
-                remove_tree(self.journal)
 
 
 def _at(folder: Location) -> Workspace:

@@ -1,0 +1,146 @@
+"""Named columns of equal length, in which None is a missing value.
+
+A column is a list, or an Arrow array if it is long or came with a type of its own. So a folder of
+recordings never waits for Arrow to load, and a million rows stay compact.
+"""
+
+import gc
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from itertools import chain, islice
+from typing import Any, TypeAlias
+
+from kervox.dsp.spans import split
+
+Column: TypeAlias = Any
+Columns: TypeAlias = dict[str, Column]
+Row: TypeAlias = dict[str, Any]
+
+ROWS_AT_ONCE = 20_000
+
+# Kervox's own notes on a row, which are never written: why it cannot be honoured, its line in the
+# manifest, its recording's samples per channel, and Lhotse's features of that recording.
+CAUSE, LINE, LENGTH, FEATURES = "\0cause", "\0line", "\0length", "\0features"
+
+
+def values(column: Column) -> list[Any]:
+    return column if isinstance(column, list) else list(column.to_pylist())
+
+
+def row_count(columns: Columns) -> int:
+    return len(next(iter(columns.values()), ()))
+
+
+def get(columns: Columns, name: str) -> list[Any]:
+    """Return a column's values, which are all missing if there is no such column."""
+    return values(columns[name]) if name in columns else [None] * row_count(columns)
+
+
+def texts(columns: Columns, name: str) -> list[str]:
+    """Return a column's values as text, in which a missing one is empty."""
+    return ["" if value is None else str(value) for value in get(columns, name)]
+
+
+def visible(columns: Columns) -> Columns:
+    return {name: column for name, column in columns.items() if not name.startswith("\0")}
+
+
+def free_name(name: str, taken: Iterable[str]) -> str:
+    """Return the name for an input column whose own name means something else to Kervox."""
+    taken = set(taken)
+    while (name := f"input_{name}") in taken:
+        pass
+    return name
+
+
+def making_way(columns: Columns, names: Iterable[str]) -> Columns:
+    """Rename the columns that have one of these names."""
+    names = set(names)
+    return {free_name(n, columns) if n in names else n: column for n, column in columns.items()}
+
+
+def compact(column: list[Any]) -> Column:
+    """Return a long column of one plain type as an Arrow array."""
+    kinds = set(map(type, column)) - {type(None)} if len(column) >= ROWS_AT_ONCE else {list}
+    if len(kinds) <= 1 and kinds <= {str, int, float, bool}:
+        import pyarrow
+
+        with suppress(UnicodeError, OverflowError):
+            array = pyarrow.array(column)
+            return array if hasattr(array, "chunks") else pyarrow.chunked_array([array])
+    return column
+
+
+def take(columns: Columns, rows: Sequence[int]) -> Columns:
+    import numpy as np
+
+    indices = np.asarray(rows, np.int64)
+    return {
+        name: [column[row] for row in rows] if isinstance(column, list) else column.take(indices)
+        for name, column in columns.items()
+    }
+
+
+def concatenate(parts: Sequence[Columns]) -> Columns:
+    """Join tables end to end. A column that a table lacks is missing in its rows."""
+    if len(parts) == 1:
+        return parts[0]
+    return {name: _joined(parts, name) for name in dict.fromkeys(chain.from_iterable(parts))}
+
+
+def _joined(parts: Sequence[Columns], name: str) -> Column:
+    if any(not isinstance(part.get(name, []), list) for part in parts):
+        import pyarrow
+
+        with suppress(pyarrow.ArrowException, UnicodeError, OverflowError):
+            pieces = [part[name] if name in part else get(part, name) for part in parts]
+            arrays = [pyarrow.chunked_array([p]) if isinstance(p, list) else p for p in pieces]
+            kinds = {array.type for array in arrays} - {pyarrow.null()} or {pyarrow.null()}
+            if len(kinds) == 1:
+                kind = kinds.pop()
+                return pyarrow.chunked_array([c for a in arrays for c in a.cast(kind).chunks], kind)
+    return [value for part in parts for value in get(part, name)]
+
+
+def from_batches(batches: Iterable[dict[str, list[Any]]]) -> Columns:
+    with _without_collections():
+        return concatenate([{n: compact(c) for n, c in batch.items()} for batch in batches])
+
+
+def from_rows(rows: Iterable[Row]) -> Columns:
+    def batch_of(some: list[Row]) -> dict[str, list[Any]]:
+        names = some[0].keys() | set().union(*some)
+        order = some[0] if len(names) == len(some[0]) else dict.fromkeys(chain.from_iterable(some))
+        return {name: [row.get(name) for row in some] for name in order}
+
+    return from_batches(map(batch_of, in_lists(rows)))
+
+
+def in_lists(items: Iterable[Any]) -> Iterator[list[Any]]:
+    items = iter(items)
+    while some := list(islice(items, ROWS_AT_ONCE)):
+        yield some
+
+
+def in_batches(columns: Columns) -> Iterator[dict[str, list[Any]]]:
+    """Yield the table a few rows at a time, so that its values are never all objects at once."""
+    with _without_collections():
+        for span in split(range(row_count(columns)), ROWS_AT_ONCE):
+            yield {name: values(c[span.start : span.stop]) for name, c in columns.items()}
+
+
+def rows_of(columns: Columns) -> Iterator[Row]:
+    for batch in in_batches(columns):
+        yield from (dict(zip(batch, row, strict=True)) for row in zip(*batch.values(), strict=True))
+
+
+@contextmanager
+def _without_collections() -> Iterator[None]:
+    """Rows hold no cycles, and looking for some takes a third of the time."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()

@@ -1,1 +1,0 @@
-"""From recordings to clean audio, and fitting the denoiser."""

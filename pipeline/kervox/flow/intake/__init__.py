@@ -1,1 +1,0 @@
-"""From a corpus to recordings, and to the store."""

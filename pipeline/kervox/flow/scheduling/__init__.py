@@ -1,1 +1,0 @@
-"""Cutting work into tasks, and feeding them to workers."""

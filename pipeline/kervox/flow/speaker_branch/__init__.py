@@ -1,1 +1,0 @@
-"""The speaker branch on Dask: the feature cache, training, enrolment and identification."""

@@ -1,0 +1,136 @@
+"""What a worker does with a task's segments. It reads and writes the audio itself."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from functools import partial
+from itertools import groupby
+from typing import Any, NamedTuple
+
+from kervox.audio.formats import Header
+from kervox.audio.raw import RawAudio, raw_bytes
+from kervox.audio.reading import decode
+from kervox.audio.signal import Signal
+from kervox.corpus.columns import Row
+from kervox.corpus.segment import Segment, release_shards
+from kervox.errors import UsageError
+from kervox.flow.operation import Branch, Operation, Part
+from kervox.flow.outputs.workspace import Workspace
+from kervox.flow.tasks import portable
+from kervox.storage.locations import Location, is_url, prefetch, status_of
+from kervox.storage.scratch_arrays import load_arrays, write_arrays
+
+_PREFETCHED_BYTES = 2**20
+_SETTLED_AT_ONCE = 64
+# Each row's columns, and the errors in place of some of them, by position.
+Results = tuple[list[Any], dict[int, Exception]]
+
+
+class Pack(list[Segment]):
+    """Segments that are pickled column by column, which costs the client a tenth as much."""
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        *columns, headers, keys, outputs, extras = zip(*self, strict=True)
+        shapes = list(zip(*headers, strict=True)) if all(headers) else None
+        return _unpack, (columns, shapes or headers, bool(shapes), keys, outputs, extras)
+
+
+def _unpack(columns: list[Any], headers: Any, transposed: bool, *others: Any) -> list[Segment]:
+    return list(map(Segment, *columns, map(Header, *headers) if transposed else headers, *others))
+
+
+class Scratch(NamedTuple):
+    """A long recording's folder of parts, which holds its `decoded` copy if it cannot seek."""
+
+    workspace: Workspace
+    folder: Location
+    decoded: bool
+
+    def part(self, segment: Segment, block: range) -> Location:
+        return self.folder / f"{segment.key}-{block.start}-{block.stop}"
+
+
+def decode_copy(segment: Segment, scratch: Scratch) -> None:
+    """Decode a stream once for all the tasks that share it, unless an interrupted run has."""
+    if not (copy := scratch.folder / "decoded").exists():
+        with (draft := scratch.workspace.new_file()).open("wb") as file:
+            blocks = decode(segment.opener, segment.header.format)
+            file.writelines(raw_bytes(blocks, segment.header.format.dtype))
+        scratch.workspace.put(draft, copy)
+        release_shards()
+
+
+def work_on(
+    branches: Sequence[Branch],
+    segments: Sequence[Segment],
+    owners: Sequence[int],
+    blocks: Sequence[int | None] | None = None,
+    scratch: Scratch | None = None,
+) -> Results:
+    """Do each segment for the branch that `owners` names, decoding each recording once.
+
+    Where `blocks` has a number, only that block of the segment is computed, and saved as a part.
+    """
+    rows: list[Row] = [{} for _ in segments]
+    errors, drafts = dict[int, Exception](), [list[tuple[int, Any]]() for _ in branches]
+    settled = [0] * len(branches)
+
+    def settle(owner: int) -> None:
+        branches[owner].operation.settle([rows[n] for n, _ in drafts[owner][settled[owner] :]])
+        settled[owner] = len(drafts[owner])
+
+    if not (scratch or is_url(segments[0].path)):
+        prefetch({segment.path for segment in segments}, _PREFETCHED_BYTES)
+    for _, numbers in groupby(range(len(segments)), lambda number: segments[number].recording):
+        recording = None
+        for number in numbers:
+            segment, owner = segments[number], owners[number]
+            operation, sink = branches[owner]
+            try:
+                signal = segment.crop(recording := recording or _open(segment, scratch))
+                if blocks and scratch and (block := blocks[number]) is not None:
+                    _save_part(operation, segment, signal, block, scratch)
+                    continue
+                parts = partial(_parts, operation, segment, signal, scratch)
+                output = operation.combine(segment, signal, parts)
+                drafts[owner].append((number, sink.draft(segment, output)))
+                rows[number] = output.columns
+            except UsageError:  # A model or a setting is at fault, not the recording.
+                raise
+            except Exception as error:
+                errors[number] = portable(error)
+            if len(drafts[owner]) - settled[owner] == _SETTLED_AT_ONCE:
+                settle(owner)
+    release_shards()
+    for owner, own in enumerate(drafts):
+        if own:
+            settle(owner)
+            outcomes = branches[owner].sink.commit([(segments[n], rows[n], d) for n, d in own])
+            errors |= {n: error for (n, _), error in zip(own, outcomes, strict=True) if error}
+    return rows, errors
+
+
+def _open(segment: Segment, scratch: Scratch | None) -> Signal:
+    if scratch is None or not scratch.decoded:
+        return segment.open_recording()
+    path, (kind, sr, channels, *_) = scratch.folder / "decoded", segment.header
+    return RawAudio(str(path), 0, status_of(path).size, sr, channels, kind.dtype).open()
+
+
+def _save_part(
+    operation: Operation, segment: Segment, signal: Signal, number: int, scratch: Scratch
+) -> None:
+    # A stream's length was an estimate when its blocks were counted, so some may not exist.
+    for block in operation.blocks(signal.sr, signal.channels, signal.length)[number : number + 1]:
+        with (draft := scratch.workspace.new_file()).open("wb") as file:
+            write_arrays(file, operation.compute(segment, signal, block))
+        scratch.workspace.put(draft, scratch.part(segment, block))
+
+
+def _parts(
+    operation: Operation, segment: Segment, signal: Signal, scratch: Scratch | None
+) -> Iterator[Part]:
+    for block in operation.blocks(signal.sr, signal.channels, signal.length):
+        part = None
+        with suppress(FileNotFoundError, ValueError):  # It is not saved yet, or was cut short.
+            part = scratch and load_arrays(scratch.part(segment, block))
+        yield part or operation.compute(segment, signal, block)

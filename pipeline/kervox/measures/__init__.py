@@ -1,0 +1,1 @@
+"""Quality measures of processed speech against clean speech, on NumPy arrays."""

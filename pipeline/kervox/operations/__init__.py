@@ -1,0 +1,1 @@
+"""What is done to a corpus: each operation, with the Python function that maps it."""

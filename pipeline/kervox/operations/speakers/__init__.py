@@ -1,0 +1,1 @@
+"""The speaker branch: features, training, enrolment and identification."""
