@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: demo test test-cluster test-package lint bench-tools
+.PHONY: demo test test-cluster test-interop test-package lint bench-tools
 
 demo: $(VENV)/has-kervox
 	$(BIN)/kervox demo
@@ -12,6 +12,9 @@ test: $(VENV)/has-dev
 
 test-cluster: $(VENV)/has-dev
 	$(BIN)/pytest -m cluster tests/clusters
+
+test-interop: $(VENV)/has-interop
+	$(BIN)/pytest -m interop tests/interop
 
 test-package: $(VENV)/has-dev
 	$(BIN)/pytest -m package tests/test_package.py

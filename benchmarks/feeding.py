@@ -1,66 +1,104 @@
 """How many workers one client and scheduler could feed: a projection from their CPU per task."""
 
 import time
-from functools import partial
+from dataclasses import replace
 
-from kervox.flow.enhance_branch.tasks import Plan, enhance_files
-from kervox.flow.intake.catalogue import Catalogue
-from kervox.flow.outputs.publishing import Order
-from kervox.flow.scheduling.outcomes import process
-from kervox.flow.scheduling.sizing import Budget, task_samples, work_in
-
+import kervox
 from benchmarks.common import SCRATCH, heading, make_corpus, row
-from kervox.audio.reading import probe
+from kervox.audio.conversion import Conversion
 from kervox.denoisers import make_denoiser
-from kervox.fingerprints import fingerprint
-from kervox.flow.blas import one_blas_thread
-from kervox.flow.outputs.journal import Entry
+from kervox.flow import planning
+from kervox.flow.executor import Executor
+from kervox.flow.operation import Branch
+from kervox.flow.outputs.ownership import Ownership
 from kervox.flow.outputs.workspace import Workspace
-from kervox.flow.runner import Runner
+from kervox.flow.sinks.folder import FolderSink
+from kervox.flow.work import Results, work_on
+from kervox.operations.enhance import Enhance
 
-WORKERS, TASKS = 1000, 200
-
-
-def pretend(plan, orders):
-    return [Entry(each.output_name, each.recipe, 1, 1, each.recipe * 2) for each in orders]
+WORKERS, TASKS = 1000, 60
 
 
-def distinct(order, number):
-    """Pickle would send equal objects once."""
-    name = f"speaker/{number}.wav"
-    source = order.recording.source._replace(name=name, path=f"/corpus/{name}")
-    recording = order.recording._replace(source=source, path=source.path)
-    return Order(recording, name, order.format, fingerprint(number))
+def pretend(branches, segments, owners):
+    """Return what `work_on` does, without the work."""
+    rows = [
+        {
+            "path": each.output,
+            "sr": 16000,
+            "channels": 1,
+            "length": each.header.length,
+            "clipped": 0,
+        }
+        for each in segments
+    ]
+    return Results.of(rows, {})
+
+
+class Timed(Executor):
+    """Sizes tasks for a run that never ends on WORKERS, and times the client while they run."""
+
+    def run(self, tasks, *, here=False):
+        start, self.tasks = time.process_time(), 0
+
+        def counted():
+            for task in tasks:
+                self.tasks += 1
+                yield task
+
+        super().run(counted())
+        self.cpu_seconds = time.process_time() - start
+
+
+def copies(corpus, count):
+    """Return that many rows, with names of their own, since pickle would send equal ones once."""
+    (segment,) = corpus.segments
+    header, names = segment.probe(), (f"speaker/{number}.wav" for number in range(count))
+    many = replace(corpus)
+    segments = [
+        segment._replace(id=n[:-4], label=n, name=n, path=f"/corpus/{n}", header=header._replace())
+        for n in names
+    ]
+    vars(many)["_stamped"] = segments, set()
+    return many
 
 
 def projection():
-    """Tasks are sized for 1,000 workers. One does its work, and the others only carry its load."""
-    heading("Files of", "Per task", "A worker's time", "Client and scheduler", "Workers fed")
-    plan = Plan(make_denoiser(), None, SCRATCH / "fed", Workspace.inside(SCRATCH / "fed"))
-    with (runner := Runner(2, None, None, False)).writing(plan.workspace, plan.output):
+    """One worker does its work, and the tasks of the others only carry their load."""
+    heading(
+        "Files of", "Per task", "A worker's time", "Client and scheduler", "Per file", "Workers fed"
+    )
+    output, operation = SCRATCH / "fed", Enhance(make_denoiser())
+    budget = planning.Budget
+    planning.Budget = lambda remaining, threads: budget(float("inf"), WORKERS)
+    planning.work_on = pretend
+    with (executor := Timed(workers=2)).writing(Workspace.inside(output), output) as workspace:
         for seconds in (300, 30, 10, 1):
-            (source,) = Catalogue.of(make_corpus(f"fed-{seconds}", 1, seconds)).listing.sources
-            order = Order(recording := probe(source), source.name, recording.format, "")
-            count = Budget(10**15, WORKERS, task_samples(plan.denoiser)).samples // work_in(
-                recording
+            corpus = kervox.Corpus.read(make_corpus(f"fed-{seconds}", 1, seconds))
+            branch = Branch(
+                operation, FolderSink(Ownership(output, workspace, "", (), True), Conversion())
             )
-            with one_blas_thread():
-                enhance_files(plan, [order])
-                start, sample = time.process_time(), [order] * (count // 8)
-                enhance_files(
-                    plan, [each._replace(output_name=str(n)) for n, each in enumerate(sample)]
-                )
-                work = (time.process_time() - start) * count / len(sample)
+            (segment,) = (each._replace(header=each.probe()) for each in corpus.segments)
+            cost = planning.Plan([branch], [segment], [0], None).costs[0]
+            count = int(budget(float("inf"), WORKERS).seconds / cost)
 
-            pack = [distinct(order, number) for number in range(count)]
-            process(runner, "warm-up", partial(pretend, plan), [pack] * 4)
+            sample = [
+                segment._replace(path=f"{corpus.base}{'/.' * (n % 2)}/0.wav", output=str(n))
+                for n in range(count // 8)
+            ]
+            work_on([branch], sample[:1], [0])
             start = time.process_time()
-            process(runner, "enhance-files", partial(pretend, plan), [pack] * TASKS)
-            cost = (time.process_time() - start) / TASKS
+            work_on([branch], sample, [0] * len(sample))
+            work = (time.process_time() - start) * count / len(sample)
+
+            for tasks in (4, TASKS):
+                executor.map(copies(corpus, count * tasks), branch)
+            spent = executor.cpu_seconds / executor.tasks
             row(
                 f"{seconds} s",
                 f"{count:,}",
                 f"{work:.1f} s",
-                f"{cost * 1e3:.1f} ms",
-                f"{work / cost:,.0f}",
+                f"{spent * 1e3:.1f} ms",
+                f"{spent / count * 1e6:.1f} us",
+                f"{work / spent:,.0f}",
             )
+    planning.Budget, planning.work_on = budget, work_on

@@ -1,5 +1,6 @@
 """From what a reader listed to a corpus's columns: absolute paths, speakers and unique ids."""
 
+import sys
 import unicodedata
 from collections.abc import Callable
 from typing import Any
@@ -10,14 +11,16 @@ from kervox.corpus.cells import to_json
 from kervox.corpus.columns import (
     LINE,
     Columns,
+    are_distinct,
+    column_of,
     compact,
     get,
+    in_batches,
     making_way,
     row_count,
     rows_of,
     take,
     texts,
-    values,
     visible,
 )
 from kervox.corpus.kinds.folders import suffix_of
@@ -36,18 +39,20 @@ def row_error(columns: Columns, source: str, row: int, problem: str) -> UsageErr
 
 
 def found_paths(columns: Columns, source: str, find: Callable[[str], str]) -> list[str]:
-    given, found = values(columns["path"]), dict[Any, str]()
-    for row, path in enumerate(given):
-        try:
-            if not isinstance(path, str) or not path or path.isspace():
-                raise ValueError(
-                    "its path is empty" if not str(path or "").strip() else "its path is not text"
-                )
-            if path not in found:
-                found[path] = find(path)
-        except ValueError as error:
-            raise row_error(columns, source, row, str(error)) from None
-    return list(map(found.__getitem__, given))
+    """Return each row's absolute path. Neighbouring rows of one file share one string."""
+    paths: list[str] = []
+    for batch in in_batches({"path": columns["path"]}):
+        found = dict[Any, str]()
+        for path in batch["path"]:
+            try:
+                if not isinstance(path, str) or not path.strip():
+                    raise ValueError(
+                        f"its path is {'not text' if str(path or '').strip() else 'empty'}"
+                    )
+                paths.append(found.get(path) or found.setdefault(path, find(path)))
+            except ValueError as error:
+                raise row_error(columns, source, len(paths), str(error)) from None
+    return paths
 
 
 def names_of(columns: Columns, base: str) -> list[str]:
@@ -71,14 +76,13 @@ def completed(columns: Columns, base: str, speaker_level: int | None, source: st
     """Add what the table lacks. Without a `speaker_level`, folders name no speakers."""
     columns = _with_ids(columns, base, source)
     if speaker_level is not None:
-        columns["speaker"] = [speaker_of(name, speaker_level) for name in names_of(columns, base)]
+        speakers = [speaker_of(name, speaker_level) for name in names_of(columns, base)]
+        columns["speaker"] = [name and sys.intern(name) for name in speakers]
     elif isinstance(columns.get("speaker"), list):
         columns["speaker"] = _composed(columns["speaker"], get(columns, "path"))
     if "end" in columns:
-        spans = as_floats(columns["end"]) - np.nan_to_num(
-            as_floats(columns.get("start") or get(columns, "start"))
-        )
-        given = as_floats(columns.get("duration") or get(columns, "duration"))
+        spans = as_floats(columns["end"]) - np.nan_to_num(as_floats(column_of(columns, "start")))
+        given = as_floats(column_of(columns, "duration"))
         columns["duration"] = seconds_column(np.where(np.isnan(spans), given, spans))
     return {name: columns[name] for name in _FIRST if name in columns} | columns
 
@@ -93,23 +97,16 @@ def _composed(speakers: list[Any], paths: list[str]) -> list[Any]:
 
 def _with_ids(columns: Columns, base: str, source: str) -> Columns:
     """Drop rows that repeat another exactly. Ids that still repeat are kept under another name."""
-    ids = texts(columns, "id")
-    if "" not in (distinct := set(ids)) and len(distinct) == len(ids):
+    if "id" in columns and are_distinct(columns["id"]):
         return dict(columns)
-    places = list(
-        zip(names_of(columns, base), *(get(columns, n) for n in _FIRST[3:6]), strict=True)
-    )
-    if len(set(places)) < len(places):
-        rows = _without_repeats(columns, source, places)
-        columns, places, ids = (
-            take(columns, rows),
-            [places[r] for r in rows],
-            [ids[r] for r in rows],
-        )
+    ids, names = texts(columns, "id"), names_of(columns, base)
+    made = make_ids(names, *(get(columns, name) for name in ("start", "end", "channel")))
+    if not are_distinct(made):  # Ids are made of the audio's place, so only then can rows repeat.
+        rows = _without_repeats(columns, source, made)
+        columns, made, ids = take(columns, rows), [made[r] for r in rows], [ids[r] for r in rows]
     given = [id_ for id_ in ids if id_]
     if len(set(given)) < len(given):
         columns, ids = making_way(columns, ["id"]), [""] * len(ids)
-    made = make_ids(*zip(*places, strict=True)) if "" in ids else ids
     return columns | {"id": compact(unique(own or new for own, new in zip(ids, made, strict=True)))}
 
 

@@ -8,7 +8,7 @@ from typing import Any
 
 import msgspec
 
-from kervox.corpus.columns import Column, values
+from kervox.corpus.columns import Column, mapped, values
 
 # A hint says what a column of text holds: text, in which an empty cell is missing; text that is
 # never missing; or JSON. Any other hint is an Arrow type.
@@ -71,20 +71,24 @@ def to_cells(column: list[Any], hint: str) -> list[Any]:
 
 def from_cells(column: Column, hint: str | None) -> Column:
     """Undo `to_cells`. Without a hint, numbers are those that print the same: 007 stays text."""
-    cells = values(column)
-    if hint == FULL_TEXT:
-        return [cell or "" for cell in cells]
     with suppress(ValueError):  # If it was edited and its hint no longer fits, it stays text.
-        if hint == JSON:
-            return [_parsed(cell) if cell else None for cell in cells]
-        if hint is None and all(_NUMBER_OR_TRUTH.fullmatch(cell) for cell in cells if cell):
-            parsed = [from_json(cell) if cell else None for cell in cells]
-            if to_cells(parsed, JSON) == [cell or "" for cell in cells]:
-                return parsed
-        elif hint not in (None, TEXT):
-            nested = _arrow_type(hint).num_fields
-            return with_type([_parsed(c) if c and nested else c or None for c in cells], hint)
-    return [cell or None for cell in cells]
+        if hint == FULL_TEXT:
+            return mapped(column, lambda cells: [cell or "" for cell in cells])
+        if hint is None:
+            return mapped(column, _inferred)
+        if hint != TEXT:
+            parse = _parsed if hint == JSON or _arrow_type(hint).num_fields else str
+            parsed = mapped(column, lambda cells: [parse(cell) if cell else None for cell in cells])
+            return with_type(parsed, hint)
+    return mapped(column, lambda cells: [cell or None for cell in cells])
+
+
+def _inferred(cells: list[Any]) -> list[Any]:
+    if all(map(_NUMBER_OR_TRUTH.fullmatch, filter(None, cells))):
+        parsed: list[Any] = from_json(f"[{','.join(cell or 'null' for cell in cells)}]")
+        if to_cells(parsed, JSON) == [cell or "" for cell in cells]:
+            return parsed
+    raise ValueError("they are text")
 
 
 def _parsed(cell: str) -> Any:

@@ -5,10 +5,12 @@ recordings never waits for Arrow to load, and a million rows stay compact.
 """
 
 import gc
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from itertools import chain, islice
 from typing import Any, TypeAlias
+
+import numpy as np
 
 from kervox.dsp.spans import split
 
@@ -31,14 +33,26 @@ def row_count(columns: Columns) -> int:
     return len(next(iter(columns.values()), ()))
 
 
+def column_of(columns: Columns, name: str) -> Column:
+    """Return a column as it is kept. It is all missing if there is no such column."""
+    return columns[name] if name in columns else [None] * row_count(columns)
+
+
 def get(columns: Columns, name: str) -> list[Any]:
-    """Return a column's values, which are all missing if there is no such column."""
-    return values(columns[name]) if name in columns else [None] * row_count(columns)
+    return values(column_of(columns, name))
 
 
 def texts(columns: Columns, name: str) -> list[str]:
     """Return a column's values as text, in which a missing one is empty."""
     return ["" if value is None else str(value) for value in get(columns, name)]
+
+
+def are_distinct(column: Column) -> bool:
+    """Tell whether a column's values, as text, are all there and all different."""
+    hashes = [
+        hash(str(v)) if v or v == 0 else 0 for batch in in_batches({"": column}) for v in batch[""]
+    ]
+    return 0 not in hashes and len(np.unique(hashes)) == len(hashes)
 
 
 def visible(columns: Columns) -> Columns:
@@ -59,26 +73,41 @@ def making_way(columns: Columns, names: Iterable[str]) -> Columns:
     return {free_name(n, columns) if n in names else n: column for n, column in columns.items()}
 
 
-def compact(column: list[Any]) -> Column:
-    """Return a long column of one plain type as an Arrow array."""
-    kinds = set(map(type, column)) - {type(None)} if len(column) >= ROWS_AT_ONCE else {list}
-    if len(kinds) <= 1 and kinds <= {str, int, float, bool}:
+def compact(column: Column) -> Column:
+    """Return a long list of one plain type as an Arrow array."""
+    if not isinstance(column, list) or len(column) < ROWS_AT_ONCE:
+        return column
+    if len(kinds := set(map(type, column)) - {type(None)}) <= 1 and kinds <= {
+        str,
+        int,
+        float,
+        bool,
+    }:
         import pyarrow
 
         with suppress(UnicodeError, OverflowError):
-            array = pyarrow.array(column)
-            return array if hasattr(array, "chunks") else pyarrow.chunked_array([array])
+            kind = pyarrow.array([next((v for v in column if v is not None), None)]).type
+            return pyarrow.chunked_array(list(in_lists(column)), kind)
     return column
 
 
-def take(columns: Columns, rows: Sequence[int]) -> Columns:
-    import numpy as np
+def mapped(column: Column, function: Callable[[list[Any]], Column]) -> Column:
+    """Return what a function makes of a column, to which it is given a few rows at a time."""
+    return from_batches({"": function(batch[""])} for batch in in_batches({"": column})).get("", [])
 
-    indices = np.asarray(rows, np.int64)
-    return {
-        name: [column[row] for row in rows] if isinstance(column, list) else column.take(indices)
-        for name, column in columns.items()
-    }
+
+def take(columns: Columns, rows: Sequence[int]) -> Columns:
+    indices, mask = np.asarray(rows, np.int64), np.zeros(row_count(columns), bool)
+    mask[indices] = True
+    # Arrow joins a column's chunks to take from it, but not to filter it.
+    filters = len(rows) > ROWS_AT_ONCE and bool((np.diff(indices) > 0).all())
+
+    def taken(column: Column) -> Column:
+        if isinstance(column, list):
+            return [column[row] for row in rows]
+        return column.filter(mask) if filters else column.take(indices)
+
+    return {name: taken(column) for name, column in columns.items()}
 
 
 def concatenate(parts: Sequence[Columns]) -> Columns:
@@ -102,7 +131,7 @@ def _joined(parts: Sequence[Columns], name: str) -> Column:
     return [value for part in parts for value in get(part, name)]
 
 
-def from_batches(batches: Iterable[dict[str, list[Any]]]) -> Columns:
+def from_batches(batches: Iterable[Columns]) -> Columns:
     with _without_collections():
         return concatenate([{n: compact(c) for n, c in batch.items()} for batch in batches])
 

@@ -161,8 +161,11 @@ class Corpus:
         base = str(listing.folder.resolve()).rstrip("/")
         if not listing.is_folder:
             paths = found_paths(columns, name, _finder(listing.folder, root, listing.notes))
+            usable = [
+                p for p, cause in zip(paths, table.get(columns, CAUSE), strict=True) if not cause
+            ]
             preferred = listing.notes.get("root", base) if root is None else locate(root).resolve()
-            columns, base = columns | {"path": table.compact(paths)}, base_of(paths, str(preferred))
+            columns, base = columns | {"path": paths}, base_of(usable or paths, str(preferred))
         by_folder = "speaker" not in columns or (listing.is_folder and level != 1)
         columns = completed(columns, base, level if by_folder else None, name)
         notes = {key: listing.notes[key] for key in TRAVELLING if listing.notes.get(key)}

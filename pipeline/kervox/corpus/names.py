@@ -1,6 +1,5 @@
 """Ids for rows that came without, and file names that are made from ids."""
 
-import posixpath
 import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
@@ -16,7 +15,8 @@ def escaped(text: str, unsafe: re.Pattern[str]) -> str:
 
 
 def stem_of(name: str) -> str:
-    return posixpath.splitext(name)[0]
+    stem, _, suffix = name.rpartition(".")
+    return stem if stem[-1:] not in "/." and "/" not in suffix else name
 
 
 def unique(names: Iterable[str], fold: bool = False) -> list[str]:
@@ -43,17 +43,16 @@ def make_ids(
     channels: Sequence[int | None],
 ) -> list[str]:
     """Return each row's recording without its extension, with any milliseconds and channel."""
-    stems = {name: stem_of(name) for name in set(names)}
-    shared = Counter(stems.values())
+    shared = {stem for stem, count in Counter(map(stem_of, set(names))).items() if count > 1}
     ids = []
     for name, start, end, channel in zip(names, starts, ends, channels, strict=True):
-        made = stem if shared[stem := stems[name]] == 1 else name
+        made = name if (stem := stem_of(name)) in shared else stem
         if start or end is not None:
             made += f"-{1000 * (start or 0):08.0f}" + (
                 "" if end is None else f"-{1000 * end:08.0f}"
             )
         ids.append(made if channel is None else f"{made}-ch{channel}")
-    return unique(ids)
+    return ids
 
 
 def file_stem(id_: str, folder: str = "") -> str:

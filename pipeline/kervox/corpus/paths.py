@@ -60,7 +60,7 @@ def base_of(paths: Sequence[str], preferred: str) -> str:
 
 
 def name_below(path: str, base: str) -> str:
-    return path[len(base) :].replace("://", "/").lstrip("/")
+    return path.removeprefix(base).replace("://", "/").lstrip("/")
 
 
 def speaker_of(name: str, level: int) -> str | None:

@@ -3,6 +3,7 @@
 import math
 import re
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -14,6 +15,7 @@ from kervox.corpus.columns import (
     compact,
     get,
     making_way,
+    mapped,
     row_count,
     take,
     values,
@@ -104,9 +106,10 @@ def without_run(columns: Columns) -> Columns:
 
 def _convert(columns: Columns, name: str, role: str, parse: Callable[[Any], Any]) -> None:
     """Parse a column in place. A cell that is not understood fails its row."""
-    cells, wanted = values(columns[name]), int if role == "channel" else float
-    if set(map(type, cells)) <= {wanted, type(None)}:
-        columns[role] = columns.pop(name)
+    cells, kinds = values(columns[name]), {int, type(None), *([float] * (role != "channel"))}
+    if set(map(type, cells)) <= kinds:
+        column = columns.pop(name)
+        columns[role] = column if role == "channel" else seconds_column(as_floats(column))
         return
     parsed, causes, understood = list[Any](), get(columns, CAUSE), False
     for row, cell in enumerate(cells):
@@ -132,9 +135,10 @@ def _seconds(cell: Any) -> float | None:
     """Take a number, with a point or a comma, or hours:minutes:seconds."""
     if hasattr(cell, "total_seconds"):
         return float(cell.total_seconds())
+    with suppress(ValueError):
+        return None if math.isnan(seconds := float(cell)) else seconds
     parts = reversed(str(cell).replace(",", ".").split(":"))
-    seconds = sum(float(part) * 60**place for place, part in enumerate(parts))
-    return None if math.isnan(seconds) else seconds
+    return sum(float(part) * 60.0**place for place, part in enumerate(parts))
 
 
 def _channel(cell: Any) -> int | None:
@@ -154,5 +158,4 @@ def as_floats(column: Column) -> Any:
 
 def seconds_column(seconds: Any) -> Column:
     """Return an array of times as a column, rounded so that sums do not show float noise."""
-    rounded = seconds.round(9)
-    return compact([None if each != each else each for each in rounded.tolist()])
+    return mapped(seconds.round(9).tolist(), lambda some: [None if t != t else t for t in some])

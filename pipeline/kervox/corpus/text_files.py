@@ -1,11 +1,13 @@
 """A manifest's text, within its limits."""
 
+import gzip
 import io
 import json
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import partial
+from itertools import islice
 from typing import Any
 
 from kervox.corpus.cells import from_json
@@ -33,17 +35,23 @@ class Lines:
     """A text file's lines with their ends, which can be gone through several times."""
 
     def __init__(self, file: Location, encoding: str | None) -> None:
-        try:
-            with _opened(file) as opened:
-                text = decoded(opened.read(), encoding)
-        except UnicodeError as error:
-            raise UsageError(f"{file}: it is not in that --encoding: {error}") from None
-        if text.count("\0") > len(text) // 8:
-            raise UsageError(f"{file}: it is not text; save it as UTF-8, or see --encoding")
-        self._content = text.encode(errors="surrogateescape")
+        self._file, self._encoding = file, encoding
+        with _opened(file) as opened:
+            if (wide := json.detect_encoding(opened.peek(4)[:4])).startswith(("utf-16", "utf-32")):
+                self._encoding = encoding or wide
 
     def __iter__(self) -> Iterator[str]:
-        return io.TextIOWrapper(io.BytesIO(self._content), "utf-8", "surrogateescape", "")
+        with _unzipped(self._file) as opened:
+            if self._encoding is None:
+                while block := b"".join(opened.readlines(_BLOCK_BYTES)):
+                    yield from io.StringIO(decoded(block, None), newline="")
+                return
+            try:
+                text = io.TextIOWrapper(opened, self._encoding, "surrogateescape", "")
+                yield from (first.removeprefix("\ufeff") for first in islice(text, 1))
+                yield from text
+            except UnicodeError as error:
+                raise UsageError(f"{self._file}: it is not {self._encoding}: {error}") from None
 
 
 def json_items(
@@ -115,5 +123,5 @@ def _unzipped(file: Location) -> Iterator[Any]:
 
         try:
             yield io.BufferedReader(igzip.IGzipFile(fileobj=opened), _BLOCK_BYTES)
-        except (igzip.BadGzipFile, isal_zlib.error, EOFError) as error:
+        except (gzip.BadGzipFile, isal_zlib.error, EOFError) as error:  # type: ignore[misc]
             raise UsageError(f"{file}: it is damaged: {error}") from None

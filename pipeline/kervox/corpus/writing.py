@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator
 
 from kervox.corpus.cells import FULL_TEXT, TEXT, hint_of
-from kervox.corpus.columns import Columns, get, visible
+from kervox.corpus.columns import Column, Columns, get, in_batches, visible
 from kervox.corpus.kinds.interface import Files
 from kervox.corpus.kinds.json_tables import embedded_columns, json_bytes, nemo_bytes
 from kervox.corpus.kinds.kaldi import WAV_SCP, kaldi_files
@@ -22,7 +22,7 @@ def manifest_files(columns: Columns, kind: str, name: str, notes: Notes) -> File
     A `csv` table is written as JSON Lines or Parquet if its name says so.
     """
     plain = name.lower().removesuffix(".gz")
-    if kind != "csv" and any(get(columns, "member")):
+    if kind != "csv" and "member" in columns and any(get(columns, "member")):
         raise UsageError(f"a {kind} manifest cannot name audio in a shard or store; use export")
     files: Files
     if kind == "kaldi":
@@ -54,13 +54,19 @@ def notes_file(columns: Columns, name: str, notes: Notes) -> Files:
     """Return the notes on a manifest, or nothing if it reads back the same without them."""
     hints = {n: hint_of(c) for n, c in visible(columns).items() if n not in _KNOWN_TYPES}
     for label in ("id", "speaker", "text"):
-        is_plain = hints.get(label) == FULL_TEXT and (label != "text" or all(get(columns, label)))
+        is_plain = hints.get(label) == FULL_TEXT and (
+            label != "text" or not _has_empty(columns[label])
+        )
         if hints.get(label) == TEXT or is_plain:
             del hints[label]
     kept = {key: notes[key] for key in (*TRAVELLING, "root", "plain") if notes.get(key)}
     if not all(map(_is_utf8, (columns.get(n) for n in ("path", "source", "id", "speaker")))):
         kept["encoding"] = "utf-8"
     return {notes_name(name): [notes_bytes({"types": hints, **kept})]} if hints or kept else {}
+
+
+def _has_empty(column: Column) -> bool:
+    return any("" in batch[""] for batch in in_batches({"": column}))
 
 
 def _is_utf8(column: object) -> bool:

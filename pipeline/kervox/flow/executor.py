@@ -12,6 +12,7 @@ from kervox.flow.headers import read_headers
 from kervox.flow.operation import Branch
 from kervox.flow.planning import Plan, shape_of
 from kervox.flow.runner import Runner
+from kervox.flow.work import Results
 
 
 @dataclass
@@ -127,22 +128,17 @@ class _Map:
 
         items.sort(key=place)
         ranks.clear()
-        delivered: list[Any] = [None] * len(items)
+        delivered = list[tuple[Sequence[int], Results]]()
 
-        def report(some: Sequence[int], rows: list[Any], errors: dict[int, Exception]) -> None:
-            for position, error in errors.items():
-                rows[position] = self._fail(*items[some[position]], error)
+        def report(some: Sequence[int], results: Results) -> None:
+            delivered.append((some, results))
+            for position, error in results.errors.items():
+                self._fail(*items[some[position]], error)
             for owner, (_, sink) in enumerate(self._branches):
                 if sink.receives:
-                    own = (
-                        (n, row) for n, row in zip(some, rows, strict=True) if items[n][0] == owner
-                    )
-                    sink.receive([(segments[n], row) for n, row in own if CAUSE not in row])
-            if isinstance(some, range):
-                delivered[some.start : some.stop] = rows
-            else:
-                for item, row in zip(some, rows, strict=True):
-                    delivered[item] = row
+                    rows = enumerate(zip(some, results.rows(), strict=True))
+                    done = (pair for position, pair in rows if position not in results.errors)
+                    sink.receive([(segments[n], row) for n, row in done if items[n][0] == owner])
 
         segments = [self._units[owner][number] for owner, number in items]
         plan = Plan(self._branches, segments, [owner for owner, _ in items], report)
@@ -151,10 +147,13 @@ class _Map:
         titles = (b.operation.title for b, own in zip(self._branches, pending, strict=True) if own)
         runner.progress.begin(*dict.fromkeys(titles), seconds=seconds, files=plan.recordings)
         runner.run(plan.tasks(1 if here else runner.threads, runner.progress), here=here)
-        for (owner, number), row in zip(items, delivered, strict=True):
-            self._rows[owner][number] = row
+        while delivered:
+            some, results = delivered.pop()
+            for item, row in zip(some, results.rows(), strict=True):
+                owner, number = items[item]
+                self._rows[owner][number] = self._rows[owner][number] or row
 
-    def _fail(self, owner: int, number: int, error: Exception) -> Row:
+    def _fail(self, owner: int, number: int, error: Exception) -> None:
         if isinstance(error, UsageError):  # A model or a setting is at fault, not the recording.
             raise error
         failure = Failure(self._units[owner][number].label, cause_of(error))
@@ -165,8 +164,7 @@ class _Map:
         if failure not in self._shown:
             self._shown.add(failure)
             self._runner.progress.fail([failure])
-        row = self._rows[owner][number] = {CAUSE: failure.cause}
-        return row
+        self._rows[owner][number] = {CAUSE: failure.cause}
 
     def _mapped(self, owner: int, worked_on: list[int], finished: int) -> Mapped:
         units, own = self._units[owner], self._rows[owner]

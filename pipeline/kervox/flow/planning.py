@@ -30,8 +30,8 @@ _FILE_COST = 0.0004
 # Joining a long segment's parts and encoding them, per million samples.
 _JOINING_COST = 0.004
 
-# Takes the numbers of some items, and their columns and errors.
-Report = Callable[[Sequence[int], list[Any], dict[int, Exception]], None]
+# Takes the numbers of some items, and their results.
+Report = Callable[[Sequence[int], Results], None]
 
 
 @dataclass
@@ -153,11 +153,11 @@ class Plan:
             # A block's error is left to its join, which computes any part that it finds missing.
             whole = [place for place, block in enumerate(blocks) if block is None]
             if not isinstance(result, Exception):
-                rows, errors = result
+                rows, errors = result.rows(), result.errors
                 failed = {n: errors[place] for n, place in enumerate(whole) if place in errors}
-                result = [rows[place] for place in whole], failed
+                result = Results.of([rows[place] for place in whole], failed)
             self._deliver([own[place] for place in whole], result)
-            met = [result] if isinstance(result, Exception) else result[1].values()
+            met = [result] if isinstance(result, Exception) else result.errors.values()
             keeps_parts |= any(isinstance(error, OSError) for error in met)  # As a full disk gives.
             if not (left := left - 1):
                 progress.stage.files_done += 1
@@ -165,8 +165,8 @@ class Plan:
                     remove_tree(scratch.folder)
             return ()
 
-        for task, own, blocks in (*tasks, *joins):
-            task.then = partial(then, own, blocks)
+        for task, numbers, parts in [*tasks, *joins]:
+            task.then = partial(then, numbers, parts)
         yield from (*early, *(join for join, _, _ in joins), *work[len(work) - late :])
 
     def _steps(
@@ -224,8 +224,8 @@ class Plan:
 
     def _deliver(self, items: Sequence[int], result: Results | Exception) -> None:
         if isinstance(result, Exception):
-            result = [{}] * len(items), dict.fromkeys(range(len(items)), result)
-        self._report(items, *result)
+            result = Results.of([{}] * len(items), dict.fromkeys(range(len(items)), result))
+        self._report(items, result)
 
 
 def _index(items: Sequence[int]) -> Any:

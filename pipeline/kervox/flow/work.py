@@ -1,9 +1,10 @@
 """What a worker does with a task's segments. It reads and writes the audio itself."""
 
+import pickle
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from functools import partial
-from itertools import groupby
+from itertools import chain, groupby
 from typing import Any, NamedTuple
 
 from kervox.audio.formats import Header
@@ -21,21 +22,56 @@ from kervox.storage.scratch_arrays import load_arrays, write_arrays
 
 _PREFETCHED_BYTES = 2**20
 _SETTLED_AT_ONCE = 64
-# Each row's columns, and the errors in place of some of them, by position.
-Results = tuple[list[Any], dict[int, Exception]]
+_HEADER = Segment._fields.index("header")
+
+
+class Results(NamedTuple):
+    """The columns of a task's segments, and the errors of some, by position.
+
+    The rows stay pickled until they are needed, so that they cost the client nothing while it has
+    workers to feed.
+    """
+
+    pickled: bytes
+    errors: dict[int, Exception]
+
+    @classmethod
+    def of(cls, rows: list[Row], errors: dict[int, Exception]) -> "Results":
+        return cls(pickle.dumps(rows, pickle.HIGHEST_PROTOCOL), errors)
+
+    def rows(self) -> list[Row]:
+        return list(pickle.loads(self.pickled))
 
 
 class Pack(list[Segment]):
     """Segments that are pickled column by column, which costs the client a tenth as much."""
 
     def __reduce__(self) -> tuple[Any, ...]:
-        *columns, headers, keys, outputs, extras = zip(*self, strict=True)
-        shapes = list(zip(*headers, strict=True)) if all(headers) else None
-        return _unpack, (columns, shapes or headers, bool(shapes), keys, outputs, extras)
+        columns = _transposed(self, len(Segment._fields))
+        if has_headers := all(columns[_HEADER]):
+            columns += _transposed(columns[_HEADER], len(Header._fields))
+            columns[_HEADER] = []
+        return _unpack, (list(map(_joined, columns)), has_headers)
 
 
-def _unpack(columns: list[Any], headers: Any, transposed: bool, *others: Any) -> list[Segment]:
-    return list(map(Segment, *columns, map(Header, *headers) if transposed else headers, *others))
+def _transposed(rows: Sequence[tuple[Any, ...]], width: int) -> list[list[Any]]:
+    cells = list(chain.from_iterable(rows))
+    return [cells[column::width] for column in range(width)]
+
+
+def _joined(column: list[Any]) -> Any:
+    """Pickle takes long to remember each string, so a column of them is sent as one."""
+    with suppress(TypeError):
+        if column and (text := "\0".join(column)).count("\0") == len(column) - 1:
+            return text
+    return column
+
+
+def _unpack(packed: list[Any], has_headers: bool) -> list[Segment]:
+    columns = [each.split("\0") if isinstance(each, str) else each for each in packed]
+    if has_headers:
+        columns[_HEADER] = list(map(Header, *columns[len(Segment._fields) :]))
+    return list(map(Segment, *columns[: len(Segment._fields)]))
 
 
 class Scratch(NamedTuple):
@@ -106,7 +142,7 @@ def work_on(
             settle(owner)
             outcomes = branches[owner].sink.commit([(segments[n], rows[n], d) for n, d in own])
             errors |= {n: error for (n, _), error in zip(own, outcomes, strict=True) if error}
-    return rows, errors
+    return Results.of(rows, errors)
 
 
 def _open(segment: Segment, scratch: Scratch | None) -> Signal:

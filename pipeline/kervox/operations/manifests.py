@@ -157,7 +157,7 @@ class Manifests:
         entries = ownership.describing(MANIFEST)[:1]
         # The manifest is a block of rows for each corpus that has been written into the folder.
         self._blocks: list[tuple[str, Any]] = [
-            b for e in entries for b in e.columns.get("corpora", [[e.origin, None]])
+            b for e in entries for b in e.columns.get("corpora", [(e.origin, None)])
         ]
         is_shared = any(origin != ownership.origin for origin, _ in self._blocks)
         if kind in SHARD_SUFFIXES and is_shared:
@@ -172,7 +172,7 @@ class Manifests:
         table = concatenate([*blocks.values(), table])
         if blocks:  # This run's rows keep their ids.
             table["id"] = unique(texts(table, "id")[::-1])[::-1]
-        counts = [[origin, row_count(block)] for origin, block in blocks.items()]
+        counts: list[Any] = [[origin, row_count(block)] for origin, block in blocks.items()]
         counts.append([ownership.origin, row_count(table) - sum(count for _, count in counts)])
         if self._name != MANIFEST and any(get(table, "path")):
             files = manifest_files(

@@ -1,24 +1,30 @@
 """Kaldi's data folder: `wav.scp`, and a file per column beside it."""
 
 import re
+import sys
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from functools import partial
+from itertools import count
 from typing import Any
 from urllib.parse import unquote
 
 from kervox.audio.reading import probe
-from kervox.corpus.cells import FULL_TEXT, TEXT, from_cells, from_json, hint_of, to_cells, to_json
+from kervox.corpus.cells import TEXT, from_cells, from_json, hint_of, to_cells, to_json
 from kervox.corpus.columns import (
     CAUSE,
     LINE,
     Columns,
-    compact,
+    are_distinct,
+    column_of,
     free_name,
     from_rows,
     get,
+    in_batches,
     in_lists,
+    rows_of,
+    take,
     texts,
     values,
     visible,
@@ -47,10 +53,9 @@ def read_kaldi(manifest: Location, encoding: str | None, find: Callable[[str], s
     """`find` gives a path's file, whose header tells whether a side of a call is a channel."""
     folder, notes = manifest.parent, read_notes(manifest)
     present = {path.name: path for path in children(folder) if path.is_file()}
-    files = [manifest]
+    files, encoding = [manifest], encoding or notes.get("encoding")
 
     def table(name: str) -> dict[str, str]:
-        files.extend([present[name]] if name in present else [])
         return {k: v for _, k, v in _entries(present[name], encoding)} if name in present else {}
 
     recordings = _recordings(manifest, encoding, table("reco2file_and_channel"), find)
@@ -60,49 +65,68 @@ def read_kaldi(manifest: Location, encoding: str | None, find: Callable[[str], s
     else:
         paths, channels, lines = map(list, zip(*recordings.values(), strict=True))
         columns = {"id": list(recordings), "path": paths, "channel": channels, LINE: lines}
-    keys, cells = (
-        values(columns["id"]),
-        {name: file for name, file in _FILES.items() if file in present},
-    )
-    for file in sorted(present.keys() - {*_FILES.values(), *_NOT_COLUMNS}):
-        if re.fullmatch(r"(utt|spk)2[^.]+", file):
-            name = unquote(file[4:], errors="surrogateescape")
-            cells[free_name(name, cells) if name in (*cells, *columns, *PLACE) else name] = file
-
-    speakers: list[Any]
-    exact, speakers = _exact_values(table(_EXACT)), list(map(table("utt2spk").get, keys))
-    for name, file in {"id": "", **cells}.items():
-        by_key = table(file) if file not in ("", "utt2spk") else None
-        if by_key is None:
-            column = speakers if file else keys
-        else:
-            column = list(map(by_key.get, speakers if file.startswith("spk2") else keys))
-        if fixes := exact.get(name):  # A line that was edited since stays as it was edited.
-            pairs = zip(keys, column, strict=True)
-            column = [fixes[k][1] if k in fixes and fixes[k][0] == c else c for k, c in pairs]
-        is_label = name in ("id", "speaker", "text")
-        column = from_cells(column, notes.get("types", {}).get(name, TEXT if is_label else None))
-        columns[name] = compact(column) if isinstance(column, list) else column
+    files += [present[name] for name in present if _is_column_file(name) or name == _EXACT]
+    _add_columns(columns, present, encoding, notes.get("types", {}), _exact_values(table(_EXACT)))
     return Listing(standardised(columns, "path"), "kaldi", folder, files, notes)
 
 
+def _is_column_file(name: str) -> bool:
+    return name == "text" or (
+        name not in _NOT_COLUMNS and bool(re.fullmatch(r"(utt|spk)2[^.]+", name))
+    )
+
+
+def _add_columns(
+    columns: Columns,
+    present: dict[str, Location],
+    encoding: str | None,
+    hints: dict[str, str],
+    exact: dict[str, Any],
+) -> None:
+    """Add a column for `text` and for each `utt2*` and `spk2*` file."""
+    keys = values(columns["id"])
+    rows, usual = dict(zip(keys, count())), {file: name for name, file in _FILES.items()}
+
+    def add(name: str, cells: list[Any]) -> None:
+        for key, (written, value) in exact.get(name, {}).items():
+            if (
+                key in rows and cells[rows[key]] == written
+            ):  # An edited line stays as it was edited.
+                cells[rows[key]] = value
+        is_label = name in ("id", "speaker", "text")
+        columns[name] = from_cells(cells, hints.get(name, TEXT if is_label else None))
+
+    speakers: list[Any] = [None] * len(keys)
+    for file in sorted(
+        filter(_is_column_file, present), key=lambda file: (file != "utt2spk", file)
+    ):
+        name = usual.get(file) or unquote(file[4:], errors="surrogateescape")
+        entries, cells = _entries(present[file], encoding), list[Any]([None]) * len(keys)
+        if file.startswith("spk2"):
+            cells = list(map({key: value for _, key, value in entries}.get, speakers))
+        for number, key, value in entries:
+            if (row := rows.get(key)) is not None:
+                if cells[row] not in (None, value):
+                    raise line_error(
+                        present[file], number, f"an earlier line gives {key} another value"
+                    )
+                cells[row] = sys.intern(value) if file == "utt2spk" else value
+        speakers = list(cells) if file == "utt2spk" else speakers
+        add(free_name(name, columns) if name in (*columns, *PLACE) else name, cells)
+    add("id", keys)
+
+
 def _entries(file: Location, encoding: str | None) -> Iterator[tuple[int, str, str]]:
-    """Yield each key once, with its line and its value."""
-    seen: dict[str, int] = {}
-    for number, line in enumerate(Lines(file, encoding or read_notes(file).get("encoding")), 1):
+    """Yield each line's number, key and value."""
+    for number, line in enumerate(Lines(file, encoding), 1):
         if parts := line.split(maxsplit=1):
-            key, value = parts[0], parts[1].rstrip() if len(parts) > 1 else ""
-            if key not in seen:
-                seen[key] = hash(value)
-                yield number, key, value
-            elif seen[key] != hash(value):
-                raise line_error(file, number, f"an earlier line gives {key} another value")
+            yield number, parts[0], parts[1].rstrip() if len(parts) > 1 else ""
 
 
 def _recordings(
     manifest: Location, encoding: str | None, sides: dict[str, str], find: Callable[[str], str]
 ) -> dict[str, tuple[str, int | None, int]]:
-    recordings = {}
+    recordings: dict[str, tuple[str, int | None, int]] = {}
     for number, key, path in _entries(manifest, encoding):
         channel = None
         if not path:
@@ -115,7 +139,8 @@ def _recordings(
             with suppress(RecordingError, OSError):  # A file that holds one side is taken whole.
                 if probe(partial(open_bytes, find(path))).channels == 2:
                     channel = {"A": 0, "1": 0, "B": 1, "2": 1}.get(sides[key][-1:].upper())
-        recordings[key] = path, channel, number
+        if recordings.setdefault(key, (path, channel, number))[:2] != (path, channel):
+            raise line_error(manifest, number, f"an earlier line gives {key} another value")
     if not recordings:
         raise UsageError(f"{manifest}: it lists no recordings")
     return recordings
@@ -142,7 +167,13 @@ def _segments(file: Location, encoding: str | None, recordings: dict[str, Any]) 
 
     if not (columns := from_rows(rows())):
         raise UsageError(f"{file}: it lists no segments")
-    return columns
+    if are_distinct(columns["id"]):
+        return columns
+    first: dict[str, tuple[Any, int]] = {}
+    for number, row in enumerate(rows_of(columns)):
+        if first.setdefault(row["id"], (row, number))[0] != row:
+            raise UsageError(f"{file}: two of its lines give {row['id']} different values")
+    return take(columns, [number for _, number in first.values()])
 
 
 def _exact_values(table: dict[str, str]) -> dict[str, dict[str, list[Any]]]:
@@ -166,25 +197,26 @@ def kaldi_files(columns: Columns) -> Files:
         for some in in_lists(pairs):
             yield "".join([f"{k} {v}\n" for k, v in some]).encode(errors="surrogateescape")
 
-    def fitted(name: str, cells: list[str], fit: list[str]) -> list[str]:
+    def fitted(name: str, own: list[str], cells: list[str], fit: list[str]) -> list[str]:
         if cells != fit:
-            for key, cell, written in zip(keys, cells, fit, strict=True):
+            for key, cell, written in zip(own, cells, fit, strict=True):
                 if cell != written:
                     exact[key][name] = [written, cell]
         return fit
 
     def column_file(name: str) -> Iterator[bytes]:
-        hint, column = hint_of(columns[name]), values(columns[name])
-        cells = to_cells(column, hint)
-        fit = fitted(name, cells, [c.strip() if c.isprintable() else _as_line(c) for c in cells])
-        wanted = order if hint == FULL_TEXT else (row for row in order if column[row] is not None)
-        yield from lines((keys[row], fit[row]) for row in wanted)
+        hint, column = hint_of(columns[name]), take({"": columns[name]}, order)
+        for rows, batch in zip(in_lists(order), in_batches(column), strict=True):
+            own, cells = [keys[row] for row in rows], to_cells(batch[""], hint)
+            fit = [cell.strip() if cell.isprintable() else _as_line(cell) for cell in cells]
+            written = zip(own, fitted(name, own, cells, fit), batch[""], strict=True)
+            yield from lines((key, cell) for key, cell, value in written if value is not None)
 
-    fitted("id", ids, keys)
+    fitted("id", keys, ids, keys)
     # Kaldi's way to say that the speaker is unknown is to repeat the utterance's key.
-    named = texts(columns, "speaker")
+    named = list(map(sys.intern, texts(columns, "speaker")))
     speakers = [_as_key(name) or key for name, key in zip(named, keys, strict=True)]
-    fitted("speaker", named, speakers)
+    fitted("speaker", keys, named, speakers)
     utterances = defaultdict(list)
     for row in order:
         utterances[speakers[row]].append(keys[row])
@@ -227,8 +259,12 @@ def _audio_files(
         return {WAV_SCP: lines((keys[row], sources[row]) for row in order)}
     given = recording_ids(columns, sources)
     names = dict(zip(given, unique(map(_as_key, given.values())), strict=True))
-    starts, ends = get(columns, "start"), get(columns, "end")
-    spans = ((keys[r], f"{names[sources[r]]} {starts[r] or 0.0} {ends[r] or -1}") for r in order)
+    times = in_batches(take({name: column_of(columns, name) for name in ("start", "end")}, order))
+    spans = (
+        (keys[row], f"{names[sources[row]]} {start or 0.0} {end or -1}")
+        for rows, batch in zip(in_lists(order), times, strict=True)
+        for row, start, end in zip(rows, *batch.values(), strict=True)
+    )
     recordings = sorted((name, source) for source, name in names.items())
     return {WAV_SCP: lines(recordings), "segments": lines(spans)}
 

@@ -3,7 +3,7 @@
 from collections import defaultdict
 
 from kervox.corpus.columns import Columns, from_rows, get, take, texts
-from kervox.corpus.names import make_ids, stem_of
+from kervox.corpus.names import make_ids, stem_of, unique
 from kervox.corpus.text_files import Lines, line_error
 from kervox.errors import UsageError, logger
 from kervox.storage.locations import Location
@@ -42,7 +42,9 @@ def cut_into_turns(
         [names[row] for row in rows], *(get(own, n) for n in ("start", "end", "channel"))
     )
     return (
-        take({n: c for n, c in columns.items() if n not in _OF_THE_ROW}, rows) | own | {"id": ids}
+        take({n: c for n, c in columns.items() if n not in _OF_THE_ROW}, rows)
+        | own
+        | {"id": unique(ids)}
     )
 
 

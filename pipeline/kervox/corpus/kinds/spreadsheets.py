@@ -4,12 +4,22 @@ import csv
 import io
 import re
 from collections.abc import Iterable, Iterator
+from functools import partial
 from itertools import islice
 from typing import Any
 
 from kervox.audio.formats import AUDIO_SUFFIXES
 from kervox.corpus.cells import FULL_TEXT, TEXT, from_cells, hint_of, to_cells
-from kervox.corpus.columns import LINE, Columns, compact, from_batches, in_batches, in_lists, values
+from kervox.corpus.columns import (
+    LINE,
+    Columns,
+    from_batches,
+    in_batches,
+    in_lists,
+    mapped,
+    values,
+    visible,
+)
 from kervox.corpus.kinds.interface import Listing
 from kervox.corpus.kinds.json_tables import listing_of_table
 from kervox.corpus.names import unique
@@ -67,22 +77,23 @@ def read_cells(manifest: Location, encoding: str | None = None) -> Columns:
     if separator != "," and not is_own and _is_a_row_per_line(lines, above, separator):
         columns = _gather(manifest, names, _bare_rows(lines, above, separator))
         if "client_id" not in names and _quotes_are_markup(columns):
-            columns = {name: _unquoted(column) for name, column in columns.items()}
+            columns = {n: c if n == LINE else mapped(c, _unquoted) for n, c in columns.items()}
     else:
         columns = _gather(manifest, names, _quoted_rows(manifest, lines, above, separator, padded))
 
     labels = {column_for(role, columns): role for role in ("path", "id", "speaker", "text")}
-    for name in [name for name in columns if name != LINE]:
-        cells, role = values(columns[name]), labels.get(name, "")
+
+    def tidied(name: str, role: str | None, cells: list[str]) -> list[str]:
         if is_own:
             cells = _unguarded(name, cells)
         elif padded or role in ("id", "speaker"):
             cells = [cell.strip() for cell in cells]
-        if role == "path":
-            cells = _unquoted(cells)
-        hint = notes.get("types", {}).get(name, TEXT if role else None)
-        column = from_cells(cells, hint)
-        columns[name] = compact(column) if isinstance(column, list) else column
+        return _unquoted(cells) if role == "path" and not is_own else cells
+
+    for name in list(visible(columns)):
+        hint = notes.get("types", {}).get(name, TEXT if name in labels else None)
+        columns[name] = mapped(columns[name], partial(tidied, name, labels.get(name)))
+        columns[name] = from_cells(columns[name], hint)
     return columns
 
 
@@ -114,7 +125,7 @@ def _read_list(manifest: Location, lines: Lines, top: list[str]) -> Columns:
         raise UsageError(f"{manifest}: it has no header with a column named path")
     columns = _gather(manifest, names, _bare_rows(lines, 0, separator))
     if "path" in columns:
-        return columns | {"path": _unquoted(columns["path"])}
+        return columns | {"path": mapped(columns["path"], _unquoted)}
     ids = values(columns["id"])
     return {"path": [f"wavs/{id_}.wav" for id_ in ids], "speaker": [None] * len(ids), **columns}
 
@@ -177,14 +188,12 @@ def _gather(manifest: Location, names: list[str], rows: Iterable[list[Any]]) -> 
 
 def _quotes_are_markup(columns: Columns) -> bool:
     """Tell whether every cell that opens with a quote is quoted as a spreadsheet would."""
-    cells = (cell for name in columns if name != LINE for cell in values(columns[name]))
+    batches = in_batches(visible(columns))
+    cells = (cell for batch in batches for column in batch.values() for cell in column)
     return all(_QUOTED.fullmatch(cell) for cell in cells if cell[:1] == '"')
 
 
-def _unquoted(column: Any) -> Any:
-    cells = values(column)
-    if not isinstance(cells[0], str):
-        return column
+def _unquoted(cells: list[str]) -> list[str]:
     return [
         c[1:-1].replace('""', '"') if c[:1] == '"' and _QUOTED.fullmatch(c) else c for c in cells
     ]
