@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: demo test test-cluster test-interop test-package lint bench-tools
+.PHONY: demo test test-cluster test-faults test-interop test-package lint bench-tools
 
 demo: $(VENV)/has-kervox
 	$(BIN)/kervox demo
@@ -12,6 +12,9 @@ test: $(VENV)/has-dev
 
 test-cluster: $(VENV)/has-dev
 	$(BIN)/pytest -m cluster tests/clusters
+
+test-faults: $(VENV)/has-dev
+	$(BIN)/pytest -m 'faults or not faults' tests/clusters/test_faults.py
 
 test-interop: $(VENV)/has-interop
 	$(BIN)/pytest -m interop tests/interop

@@ -111,7 +111,7 @@ def _peak_mb(process):
 def usage_of(arguments):
     """Run a program to its end."""
     start, busy, peaks = time.perf_counter(), busy_seconds(), {}
-    one_thread = os.environ | {"OPENBLAS_NUM_THREADS": "1"}
+    one_thread = os.environ | {"OPENBLAS_NUM_THREADS": "1", "OMP_NUM_THREADS": "1"}
     with psutil.Popen(arguments, stdout=subprocess.DEVNULL, env=one_thread) as client:
         ended = os.pidfd_open(client.pid)
         while not select.select([ended], [], [], 0.05)[0]:

@@ -8,6 +8,7 @@ import numpy as np
 import soundfile
 import soxr
 
+from kervox.corpus.segment import release_shards
 from kervox.dsp.mixing import add_noise
 from kervox.evaluate.demonstration import DEMO_CORPUS
 
@@ -62,7 +63,7 @@ def manifest(output):
 def audio_tree(root):
     """Map each visible file's name to its bytes."""
     names = (path.relative_to(root) for path in root.rglob("*") if path.is_file())
-    return {n.as_posix(): (root / n).read_bytes() for n in names if ".kervox" not in n.parts}
+    return {n.as_posix(): (root / n).read_bytes() for n in names if ".kervox" not in str(n)}
 
 
 def voices(root, sentences, sr=SR):
@@ -72,3 +73,63 @@ def voices(root, sentences, sr=SR):
             samples = soxr.resample(read(DEMO_CORPUS / f"{voice}/{number}.flac"), SR, sr)
             write(root / f"{voice}/{number}.wav", samples, sr)
     return root
+
+
+def conversation(root, sr=SR):
+    """Write a call with a voice on each channel, and a talk by all three. Return their turns.
+
+    Each turn is a dict of a manifest's columns, with its `samples` beside them.
+    """
+    sentences = {v: [read(DEMO_CORPUS / f"{v}/{n}.flac") for n in range(1, 9)] for v in VOICES}
+    turns, talk = [], []
+    for number in range(12):
+        voice, start = VOICES[number % 3], sum(map(len, talk))
+        talk.append(samples := sentences[voice][number // 3])
+        span = {"start": start / sr, "end": (start + len(samples)) / sr, "channel": None}
+        turns.append(
+            {
+                "id": f"talk-{number:02}",
+                "path": "talk.flac",
+                **span,
+                "speaker": voice,
+                "samples": samples,
+            }
+        )
+    write(root / "talk.flac", np.concatenate(talk), sr)
+    sides = [np.concatenate(sentences[voice][4:6])[: 5 * sr] for voice in VOICES[:2]]
+    write(root / "call.wav", np.stack(sides), sr)
+    for channel, side in enumerate(sides):
+        span = {"start": 0.5, "end": 4.5, "channel": channel, "speaker": VOICES[channel]}
+        turns.append(
+            {
+                "id": f"call-{channel}",
+                "path": "call.wav",
+                **span,
+                "samples": side[sr // 2 : -sr // 2],
+            }
+        )
+    for turn in turns:
+        turn["text"] = f"Turn {turn['id']}"
+    return turns
+
+
+def write_csv(path, rows):
+    with path.open("w", newline="", encoding="utf-8") as file:
+        names = [name for name in rows[0] if name != "samples"]
+        writer = csv.DictWriter(file, names, extrasaction="ignore")
+        writer.writeheader()
+        writer.writerows(rows)
+    return path
+
+
+def table(path):
+    with path.open(encoding="utf-8", newline="") as file:
+        return list(csv.DictReader(file))
+
+
+def audio_by_id(corpus):
+    """Return the samples of each row of a corpus."""
+    signals = {segment.id: segment.open() for segment in corpus.segments}
+    audio = {id_: each.samples(range(each.length)).squeeze() for id_, each in signals.items()}
+    release_shards()
+    return audio

@@ -18,7 +18,21 @@ from tests.clusters import saboteur
 from tests.clusters.parts import address_file, scheduler, worker
 from tests.processes import LOOPBACK, free_port, kervox_process, wait_until
 
-SETTINGS = {"enhance": {}, "ingest": {}, "run": {"recipe": "paper"}}
+# Each job's command, and its settings. A command that writes a file puts it in the folder OUT.
+JOBS = {
+    "enhance": ("enhance IN OUT", {}),
+    "ingest": ("ingest IN OUT", {}),
+    "run": ("run IN OUT", {"recipe": "paper"}),
+    "export": ("export IN OUT", {"rate": 24000, "loudness": -30}),
+    "parquet": ("enhance IN OUT", {"format": "parquet"}),
+    "webdataset": ("export IN OUT", {"format": "webdataset", "rate": 8000}),
+    "mix": ("mix IN OUT", {"noise": "pink", "snr": 5}),
+    "train": ("train IN OUT", {"recipe": "paper"}),
+    "identify": ("identify MODEL IN", {"output": "OUT/who.csv"}),
+    "score": ("score LOW LOW", {"output": "OUT/scores.csv"}),
+}
+# CI runs the first four jobs. `make test-faults` runs the others too.
+MORE = [pytest.param(name, marks=pytest.mark.faults) for name in list(JOBS)[4:]]
 LONG_SECONDS = 300
 HEADER_TASKS = 4
 PRELOAD = "--preload", saboteur.__file__
@@ -37,18 +51,24 @@ class Job:
     cluster: Path
     expected: dict
     tasks: int
+    seconds: float = 0
+
+    def words(self, output):
+        """Return the command's name, its paths and its settings."""
+        (name, *paths), settings = JOBS[self.name][0].split(), JOBS[self.name][1]
+        places = {"IN": self.corpus, "OUT": output, "MODEL": self.corpus.with_name("model")}
+        places["LOW"] = self.corpus.with_name("low")
+        table = {"output": output / settings["output"][4:]} if "output" in settings else {}
+        return name, [places[path] for path in paths], settings | table
 
     def call(self, output, **options):
-        function = getattr(kervox, self.name)
-        return function(
-            self.corpus, output, **{"cluster": self.cluster, **SETTINGS[self.name], **options}
-        )
+        name, paths, settings = self.words(output)
+        return getattr(kervox, name)(*paths, **{"cluster": self.cluster, **settings, **options})
 
     def start(self, output, cluster=None):
-        flags = [f"--{key}={value}" for key, value in SETTINGS[self.name].items()]
-        return kervox_process(
-            self.name, self.corpus, output, *flags, "--cluster", cluster or self.cluster
-        )
+        name, paths, settings = self.words(output)
+        flags = [f"--{key}={value}" for key, value in settings.items()]
+        return kervox_process(name, *paths, *flags, "--cluster", cluster or self.cluster)
 
     def moments(self, count):
         """Return seeded numbers of tasks to let begin, past the reading of headers."""
@@ -73,19 +93,24 @@ def client(log):
 
 
 @pytest.fixture(scope="module")
-def corpus(tmp_path_factory):
-    root = voices(tmp_path_factory.mktemp("in"), range(1, 7))
+def corpus(tmp_path_factory, client, log):
+    """Beside it lie a model, and a copy at a rate so low that it is quick to score."""
+    root = voices(tmp_path_factory.mktemp("faults") / "in", range(1, 7))
+    log.clear()
+    kervox.train(root, root.with_name("model"), recipe="paper", client=client)
     write(root / "john/long.wav", noisy(LONG_SECONDS, snr_db=30))
+    kervox.export(root, root.with_name("low"), rate=7000, client=client)
     return root
 
 
-@pytest.fixture(scope="module", params=SETTINGS)
+@pytest.fixture(scope="module", params=[*list(JOBS)[:4], *MORE])
 def job(request, corpus, client, log, tmp_path_factory):
     folder = tmp_path_factory.mktemp("undisturbed")
     job = Job(request.param, corpus, address_file(folder, client.scheduler.address), {}, 0)
     log.clear()
     job.call(folder / "out")
     job.expected, job.tasks = audio_tree(folder / "out"), len(log.tasks())
+    job.seconds = sum(seconds for _, seconds, _ in log.tasks())
     return job
 
 
@@ -151,24 +176,29 @@ def test_the_scheduler_is_killed(job, out, log):
 
 
 def test_a_file_that_crashes_its_worker_fails_alone(job, out, tmp_path):
-    poison = write(job.corpus / "cori/poison.wav", sr=saboteur.POISONED_RATE)
+    folder = job.corpus.with_name("low") if job.name == "score" else job.corpus
+    poison = write(folder / "cori/poison.wav", sr=saboteur.POISONED_RATE)
     try:
         failures = job.call(out).failures
     finally:
         poison.unlink()
     assert failures == [("cori/poison.wav", "it crashes the worker that takes it")]
     changed = {name for name, _ in audio_tree(out).items() ^ job.expected.items()}
-    assert changed <= {"manifest.csv", "enhanced/manifest.csv", "speakers.zarr/zarr.json"}
-    job.check_finishes(out)
+    assert all(name.endswith(("manifest.csv", "zarr.json")) for name in changed)
+    job.check_finishes(out, overwrite=job.name == "train")
 
 
 def test_a_full_disk(job, out, client):
     workers = [psutil.Process(pid) for pid in client.run(os.getpid).values()]
-    usual = workers[0].rlimit(resource.RLIMIT_FSIZE)
+    if "output" in JOBS[job.name][1]:  # The client writes a table.
+        workers = []
+    usual = resource.getrlimit(resource.RLIMIT_FSIZE)
     try:
         for each in workers:
             each.rlimit(resource.RLIMIT_FSIZE, (120_000, usual[1]))
         with job.start(out) as process:
+            if not workers:
+                process.rlimit(resource.RLIMIT_FSIZE, (700, usual[1]))
             assert "File too large" in process.stderr.read()
             assert process.wait() == 1
     finally:
@@ -189,23 +219,27 @@ def test_a_second_run_is_refused(job, out, log):
     assert audio_tree(out) == job.expected
 
 
-def test_a_long_file_goes_on_where_it_was_killed(job, out, log):
+def test_a_killed_run_does_not_repeat_its_finished_tasks(job, out, log):
+    """In those that cut the long file into blocks, that file goes on where it was."""
+
     def seconds_begun():
-        return sum(s for stage, s, _ in log.tasks() if stage in ("denoise-blocks", "analyse"))
+        return sum(seconds for _, seconds, _ in log.tasks())
 
     with job.start(out) as process:
         let_begin(log, HEADER_TASKS + 3)
         wait_until(lambda: len(log.tasks()) == HEADER_TASKS + 5)
+        if "output" in JOBS[job.name][1]:  # A table's rows are journaled as they come back.
+            wait_until(lambda: any(path.is_file() for path in out.glob(".kervox*/*/*/*")))
         process.kill()
     log.clear()
     job.check_finishes(out)
-    assert 0 < seconds_begun() < LONG_SECONDS - 50
+    assert 0 < seconds_begun() < job.seconds - 5
 
 
 @pytest.mark.parametrize("name", ["enhance", "run"])
 def test_a_missing_chunk_is_an_error_until_ingest_mends_it(name, tmp_path, client):
     corpus, store = voices(tmp_path / "in", range(1, 5)), tmp_path / "store.zarr"
-    function, options = getattr(kervox, name), {"client": client, **SETTINGS[name]}
+    function, options = getattr(kervox, name), {"client": client, **JOBS[name][1]}
     kervox.ingest(corpus, store, client=client)
     function(shutil.copytree(store, tmp_path / "whole"), tmp_path / "expected", **options)
     (store / "16000/stft/c/1/0").unlink()

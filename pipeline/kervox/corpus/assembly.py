@@ -24,7 +24,7 @@ from kervox.corpus.columns import (
     visible,
 )
 from kervox.corpus.kinds.folders import suffix_of
-from kervox.corpus.kinds.shards import SUFFIXES
+from kervox.corpus.kinds.shards import is_clip
 from kervox.corpus.names import file_stem, make_ids, unique
 from kervox.corpus.paths import name_below, speaker_of
 from kervox.corpus.standard import as_floats, seconds_column
@@ -64,7 +64,7 @@ def names_of(columns: Columns, base: str) -> list[str]:
     rows = zip(paths, texts(columns, "member"), texts(columns, "id"), strict=True)
     names, in_shards = list[str](), dict[tuple[str, str], str]()
     for path, member, id_ in rows:
-        if member and path.lower().endswith(SUFFIXES):
+        if is_clip(path, member):
             name = file_stem(id_ or member) + suffix_of(member)
             names.append(in_shards.setdefault((path, member), name))
         else:

@@ -2,19 +2,17 @@
 
 import base64
 import json
-import re
 from contextlib import suppress
 from typing import Any
 
 import msgspec
 
-from kervox.corpus.columns import Column, mapped, values
+from kervox.corpus.columns import Column, compact, mapped, values
 
 # A hint says what a column of text holds: text, in which an empty cell is missing; text that is
 # never missing; or JSON. Any other hint is an Arrow type.
 TEXT, FULL_TEXT, JSON = "text", "full text", "json"
 _PLAIN_ARROW_TYPES = ("string", "int64", "double", "bool", "null")
-_NUMBER_OR_TRUTH = re.compile(r"-?\d[\d.e+-]*|true|false")
 
 _encoder = msgspec.json.Encoder(enc_hook=lambda value: _plain(value), decimal_format="string")
 
@@ -80,14 +78,19 @@ def from_cells(column: Column, hint: str | None) -> Column:
             parse = _parsed if hint == JSON or _arrow_type(hint).num_fields else str
             parsed = mapped(column, lambda cells: [parse(cell) if cell else None for cell in cells])
             return with_type(parsed, hint)
-    return mapped(column, lambda cells: [cell or None for cell in cells])
+    if not isinstance(column, list):  # A reader that compacts its cells leaves none of them empty.
+        return column
+    return compact([cell or None for cell in column])
 
 
 def _inferred(cells: list[Any]) -> list[Any]:
-    if all(map(_NUMBER_OR_TRUTH.fullmatch, filter(None, cells))):
-        parsed: list[Any] = from_json(f"[{','.join(cell or 'null' for cell in cells)}]")
-        if to_cells(parsed, JSON) == [cell or "" for cell in cells]:
-            return parsed
+    text = f"[{','.join([cell or 'null' for cell in cells])}]"
+    parsed: list[Any] = msgspec.json.decode(text, type=list[int | float | bool | None])
+    is_exact = len(parsed) == len(cells) and "null" not in cells
+    if is_exact and (
+        to_json(parsed).decode() == text or to_cells(parsed, JSON) == [c or "" for c in cells]
+    ):
+        return parsed
     raise ValueError("they are text")
 
 

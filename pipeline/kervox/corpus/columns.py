@@ -49,10 +49,10 @@ def texts(columns: Columns, name: str) -> list[str]:
 
 def are_distinct(column: Column) -> bool:
     """Tell whether a column's values, as text, are all there and all different."""
-    hashes = [
-        hash(str(v)) if v or v == 0 else 0 for batch in in_batches({"": column}) for v in batch[""]
-    ]
-    return 0 not in hashes and len(np.unique(hashes)) == len(hashes)
+    batches = (batch[""] for batch in in_batches({"": column}))
+    cells = ("" if value is None else str(value) for batch in batches for value in batch)
+    hashes = np.sort(np.fromiter(map(hash, chain([""], cells)), np.int64))
+    return bool(np.diff(hashes).all())
 
 
 def visible(columns: Columns) -> Columns:
@@ -153,6 +153,10 @@ def in_lists(items: Iterable[Any]) -> Iterator[list[Any]]:
 
 def in_batches(columns: Columns) -> Iterator[dict[str, list[Any]]]:
     """Yield the table a few rows at a time, so that its values are never all objects at once."""
+    if any(not isinstance(column, list) for column in columns.values()):
+        import pyarrow
+
+        pyarrow.default_memory_pool().release_unused()  # Python cannot reuse what Arrow has freed.
     with _without_collections():
         for span in split(range(row_count(columns)), ROWS_AT_ONCE):
             yield {name: values(c[span.start : span.stop]) for name, c in columns.items()}

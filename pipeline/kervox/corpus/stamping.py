@@ -9,7 +9,7 @@ from typing import Any
 
 from kervox.corpus.assembly import names_of
 from kervox.corpus.columns import CAUSE, LINE, Columns, get, texts
-from kervox.corpus.kinds.shards import SUFFIXES
+from kervox.corpus.kinds.shards import is_clip
 from kervox.corpus.segment import Segment
 from kervox.errors import cause_of
 from kervox.storage.locations import WORK_FOLDER, from_text, is_url, local_status
@@ -43,9 +43,7 @@ def make_segments(
 ) -> tuple[list[Segment], set[Any]]:
     """Return a segment for each row, and the identities of the files that they are in."""
     paths, members, names = get(columns, "path"), texts(columns, "member"), names_of(columns, base)
-    stores = {
-        p for p, m in zip(paths, members, strict=True) if m and not p.lower().endswith(SUFFIXES)
-    }
+    stores = {p for p, m in zip(paths, members, strict=True) if m and not is_clip(p, m)}
     known, stored = statuses(list(set(paths) - stores), folder), dict[tuple[str, str], Any]()
     for store in stores:
         from kervox.corpus.store import read_stamps
@@ -65,8 +63,8 @@ def make_segments(
         else:
             size, mtime_ns, _ = status
         start, end = 0.0 if start != start else start or 0.0, None if end != end else end
+        label = name if rows_per_name[name] == 1 and path.startswith(base) else id_
         cause = cause or _fault(name, start, end, channel)
-        label = name if rows_per_name[name] == 1 else id_
         place = start, end, channel, size, mtime_ns
         segments.append(Segment(id_, label, name, path, member, *place, cause, header))  # type: ignore[arg-type]
     return segments, {each.identity for each in known.values() if not isinstance(each, str)}

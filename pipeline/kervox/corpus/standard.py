@@ -109,7 +109,9 @@ def _convert(columns: Columns, name: str, role: str, parse: Callable[[Any], Any]
     cells, kinds = values(columns[name]), {int, type(None), *([float] * (role != "channel"))}
     if set(map(type, cells)) <= kinds:
         column = columns.pop(name)
-        columns[role] = column if role == "channel" else seconds_column(as_floats(column))
+        columns[role] = (
+            column if role in ("channel", "duration") else seconds_column(as_floats(column))
+        )
         return
     parsed, causes, understood = list[Any](), get(columns, CAUSE), False
     for row, cell in enumerate(cells):

@@ -58,7 +58,7 @@ class LoudnessMeter:
 
     def gain_to(self, lufs: float) -> float:
         """Return the gain that gives that loudness, or 1 for silence."""
-        gain = 1.0
+        gain = 1 / self.peak if self.peak else 1.0
         # A gain moves blocks across the absolute gate, so it is measured again.
         for _ in range(3):
             if (reached := self.loudness(gain)) is not None:

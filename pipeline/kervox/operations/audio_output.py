@@ -14,7 +14,7 @@ from kervox.corpus.corpus import Corpus
 from kervox.corpus.kinds.folders import list_tree, suffix_of
 from kervox.corpus.kinds.interface import SHARD_SUFFIXES, SHARDS
 from kervox.corpus.kinds.json_tables import embedded_columns
-from kervox.corpus.kinds.shards import NOTES
+from kervox.corpus.kinds.shards import NOTES, is_clip
 from kervox.corpus.writing import notes_file
 from kervox.errors import Failure, RecordingError, UsageError, cause_of, log_failures
 from kervox.flow.executor import Mapped
@@ -114,7 +114,8 @@ def write_folder(
     # These kinds' loaders take a row's whole file, and Kaldi's and NeMo's all of its channels.
     is_sharded = kind in SHARD_SUFFIXES
     has_parts = any(not segment.is_whole for segment in corpus.segments)
-    cut = job.cut or is_sharded or (kind == "audiofolder" and has_parts)
+    has_clips = any(is_clip(*segment.recording) for segment in corpus.segments)
+    cut = job.cut or is_sharded or has_clips or (kind == "audiofolder" and has_parts)
     split = job.conversion.mono or kind in ("kaldi", "nemo")
     sinks = [
         ShardSink(ownership, job.conversion, kind, prefix, visible(corpus.table))

@@ -170,8 +170,8 @@ class Manifests:
         """Put the manifests in place, and return the files that their rows name."""
         ownership, blocks = self._ownership, self._earlier_rows(table)
         table = concatenate([*blocks.values(), table])
-        if blocks:  # This run's rows keep their ids.
-            table["id"] = unique(texts(table, "id")[::-1])[::-1]
+        if blocks:
+            table["id"] = unique(texts(table, "id"))
         counts: list[Any] = [[origin, row_count(block)] for origin, block in blocks.items()]
         counts.append([ownership.origin, row_count(table) - sum(count for _, count in counts)])
         if self._name != MANIFEST and any(get(table, "path")):

@@ -39,7 +39,13 @@ def pair_up(
     for row, subject in enumerate(subjects):
         found = namesakes(subject)
         is_whole_pair = len(found) == 1 and references[found[0]].is_whole
-        if subject.is_whole and found and not is_whole_pair and subject.label == subject.name:
+        is_alone = subject.label == subject.name and not subject.start and subject.channel is None
+        if (
+            is_alone
+            and found
+            and not is_whole_pair
+            and (subject.is_whole or subject.id not in by_id)
+        ):
             pairs += [(row, each, "clean") for each in found]
         elif subject.id in by_id and not is_whole_pair:
             pairs.append((row, by_id[subject.id], ""))

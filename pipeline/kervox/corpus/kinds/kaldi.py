@@ -29,6 +29,7 @@ from kervox.corpus.columns import (
     values,
     visible,
 )
+from kervox.corpus.kinds.arks import clip_at
 from kervox.corpus.kinds.interface import Files, Listing
 from kervox.corpus.kinds.pipes import channel_pipe, understood
 from kervox.corpus.kinds.recordings import covers_recording, recording_ids
@@ -37,13 +38,14 @@ from kervox.corpus.notes import read_notes
 from kervox.corpus.standard import MEASURED, PLACE, standardised
 from kervox.corpus.text_files import Lines, line_error
 from kervox.errors import RecordingError, UsageError
-from kervox.storage.locations import Location, children, open_bytes
+from kervox.storage.locations import Location, children, locate, open_bytes
 
 WAV_SCP = "wav.scp"
 # Holds, as JSON, the values that Kaldi's lines cannot: those with line breaks, or spaces in a key.
 _EXACT = "exact"
 _FILES = {"speaker": "utt2spk", "text": "text", "duration": "utt2dur"}
 _NOT_COLUMNS = ("spk2utt", "utt2num_frames", "utt2num_samples")
+_IN_AN_ARK = re.compile(r"(.*\.ark):(\d+)")
 _UNSAFE_IN_NAMES = re.compile(r"[\0-\x20/\\%.]")
 _NOT_IN_A_KEY = re.compile(r"[\s\0-\x20]")
 _NOT_IN_A_LINE = re.compile(r"[\0-\x08\n-\x1f\x85\u2028\u2029]")
@@ -61,12 +63,21 @@ def read_kaldi(manifest: Location, encoding: str | None, find: Callable[[str], s
     recordings = _recordings(manifest, encoding, table("reco2file_and_channel"), find)
     if "segments" in present:
         files.append(present["segments"])
+        present.pop("utt2dur", None)  # The segments' times say the same.
         columns = _segments(present["segments"], encoding, recordings)
     else:
         paths, channels, lines = map(list, zip(*recordings.values(), strict=True))
         columns = {"id": list(recordings), "path": paths, "channel": channels, LINE: lines}
     files += [present[name] for name in present if _is_column_file(name) or name == _EXACT]
+    in_arks = any(
+        _IN_AN_ARK.fullmatch(path) for path, _, _ in recordings.values() if ".ark:" in path
+    )
+    del recordings
     _add_columns(columns, present, encoding, notes.get("types", {}), _exact_values(table(_EXACT)))
+    if in_arks:
+        found = [(path, _IN_AN_ARK.fullmatch(path)) for path in values(columns["path"])]
+        columns["path"] = [entry[1] if entry else path for path, entry in found]
+        columns["member"] = [entry and entry[2] for _, entry in found]
     return Listing(standardised(columns, "path"), "kaldi", folder, files, notes)
 
 
@@ -133,8 +144,12 @@ def _recordings(
             raise line_error(manifest, number, "expected a key, a space and a value")
         if path.endswith("|") or path.startswith("|"):
             path, channel = understood(path, manifest, number)
-        elif re.search(r"\.ark:\d+$", path):
-            raise line_error(manifest, number, "it is in an archive; give the audio's path")
+        elif not recordings and (entry := _IN_AN_ARK.fullmatch(path)):
+            if not (is_there := locate(ark := find(entry[1])).exists()) or not clip_at(
+                ark, int(entry[2])
+            ):
+                problem = "holds no audio" if is_there else "is not there; see --root"
+                raise line_error(manifest, number, f"it is in an archive that {problem}")
         if channel is None and key in sides:
             with suppress(RecordingError, OSError):  # A file that holds one side is taken whole.
                 if probe(partial(open_bytes, find(path))).channels == 2:
@@ -257,15 +272,16 @@ def _audio_files(
     ]
     if all(covers_recording(columns)) and max(Counter(sources).values()) == 1:
         return {WAV_SCP: lines((keys[row], sources[row]) for row in order)}
-    given = recording_ids(columns, sources)
-    names = dict(zip(given, unique(map(_as_key, given.values())), strict=True))
+    names = recording_ids(columns, sources)
+    if not all(name == _as_key(name) for name in names.values()):
+        names = dict(zip(names, unique(map(_as_key, names.values())), strict=True))
     times = in_batches(take({name: column_of(columns, name) for name in ("start", "end")}, order))
     spans = (
         (keys[row], f"{names[sources[row]]} {start or 0.0} {end or -1}")
         for rows, batch in zip(in_lists(order), times, strict=True)
         for row, start, end in zip(rows, *batch.values(), strict=True)
     )
-    recordings = sorted((name, source) for source, name in names.items())
+    recordings = ((names[source], source) for source in sorted(names, key=names.__getitem__))
     return {WAV_SCP: lines(recordings), "segments": lines(spans)}
 
 

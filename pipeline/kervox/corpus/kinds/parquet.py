@@ -115,7 +115,9 @@ def write_shard(
         for name, count, clip in clips:
             if count > _MOST_CLIP_BYTES:
                 raise RecordingError(f"{name} is too large for Parquet's 2 GiB; use webdataset")
-            group.append({"bytes": clip.read(count), "path": name})
+            group.append(
+                {"bytes": clip.read(count), "path": name.encode(errors="replace").decode()}
+            )
             size += count
             if len(group) == _GROUP_ROWS or size > _GROUP_BYTES or done + len(group) == len(table):
                 rows = table.slice(done, len(group))

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from kervox.corpus.columns import LENGTH, Columns, column_of, in_batches
+from kervox.corpus.columns import LENGTH, Columns, are_distinct, column_of, in_batches
 from kervox.corpus.names import stem_of, unique
 from kervox.corpus.standard import as_floats
 
@@ -26,4 +26,6 @@ def recording_ids(columns: Columns, sources: Sequence[str]) -> dict[str, str]:
                 names[source] = str(
                     given or (id_ if is_whole else stem_of(path.rpartition("/")[2]))
                 )
+    if are_distinct(list(names.values())):
+        return names
     return dict(zip(names, unique(names.values()), strict=True))

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 
 from kervox.corpus.cells import with_type
 from kervox.corpus.columns import Columns, concatenate, from_rows, making_way, row_count, texts
-from kervox.corpus.kinds import webdataset
+from kervox.corpus.kinds import arks, webdataset
 from kervox.corpus.kinds.interface import Listing
 from kervox.corpus.kinds.json_tables import listing_of_table
 from kervox.corpus.names import stem_of, unique
@@ -16,10 +16,16 @@ from kervox.storage.locations import Location
 
 TAR_SUFFIXES = (".tar", ".tar.gz", ".tgz")
 SUFFIXES = (".parquet", *TAR_SUFFIXES)
+_HOLDING_CLIPS = (*SUFFIXES, ".ark")
 # The notes on a folder of shards lie beside this name.
 NOTES = "all"
 # Reading past this many clips costs less than opening the shard again.
 _MOST_SKIPPED = 200
+
+
+def is_clip(path: str, member: str) -> bool:
+    """Tell whether a row's audio is a file within a shard or an archive, and not in a store."""
+    return bool(member) and path.lower().endswith(_HOLDING_CLIPS)
 
 
 def read_shards(shards: Sequence[Location], folder: Location, encoding: str | None) -> Listing:
@@ -76,6 +82,8 @@ def member_bytes(path: str, member: str) -> bytes:
     if _cursor.shard != path or not _advance_to(member, _MOST_SKIPPED):
         if path.lower().endswith(TAR_SUFFIXES):
             _cursor.rest = webdataset.clips_from(path, member)
+        elif path.endswith(".ark"):
+            _cursor.rest = arks.clips_from(path, member)
         else:
             from kervox.corpus.kinds import parquet
 

@@ -3,8 +3,7 @@
 import csv
 import io
 import re
-from collections.abc import Iterable, Iterator
-from functools import partial
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import islice
 from typing import Any
 
@@ -16,7 +15,6 @@ from kervox.corpus.columns import (
     from_batches,
     in_batches,
     in_lists,
-    mapped,
     values,
     visible,
 )
@@ -64,35 +62,34 @@ def read_cells(manifest: Location, encoding: str | None = None) -> Columns:
     if (header := _find_header(top)) is None:
         return _read_list(manifest, lines, top)
     above, separator = header
-    names = [name.strip().strip('"') for name in _split(top[above - 1], separator)]
-    for role in ("path", "speaker"):
-        if (name := column_for(role, names)) and [*map(plain_name, names)].count(
-            plain_name(name)
-        ) > 1:
-            raise UsageError(f"{manifest}: it has two columns named {plain_name(name)}")
-    padded, is_own = (
-        f"{separator} " in top[above - 1],
-        any(own <= set(names) for own in _OWN_COLUMNS),
-    )
-    if separator != "," and not is_own and _is_a_row_per_line(lines, above, separator):
-        columns = _gather(manifest, names, _bare_rows(lines, above, separator))
-        if "client_id" not in names and _quotes_are_markup(columns):
-            columns = {n: c if n == LINE else mapped(c, _unquoted) for n, c in columns.items()}
-    else:
-        columns = _gather(manifest, names, _quoted_rows(manifest, lines, above, separator, padded))
+    header_line = top[above - 1]
+    names = [name.strip().strip('"') for name in _split(header_line, separator)]
+    roles = {column_for(role, names): role for role in ("path", "id", "speaker", "text")}
+    plain_names = list(map(plain_name, names))
+    for name in (plain_name(n) for n, role in roles.items() if n and role in ("path", "speaker")):
+        if plain_names.count(name) > 1:
+            raise UsageError(f"{manifest}: it has two columns named {name}")
+    is_padded = f"{separator} " in header_line
+    is_own = any(own <= set(names) for own in _OWN_COLUMNS)
+    is_bare = has_markup = False
+    if separator != "," and not is_own:
+        is_bare, has_markup = _quoting(lines, above, separator)
+        has_markup &= is_bare and "client_id" not in names  # Common Voice's quotes are text.
 
-    labels = {column_for(role, columns): role for role in ("path", "id", "speaker", "text")}
-
-    def tidied(name: str, role: str | None, cells: list[str]) -> list[str]:
+    def tidied(name: str, cells: Sequence[str]) -> Sequence[str]:
         if is_own:
-            cells = _unguarded(name, cells)
-        elif padded or role in ("id", "speaker"):
+            return _unguarded(name, cells)
+        if is_padded or roles.get(name) in ("id", "speaker"):
             cells = [cell.strip() for cell in cells]
-        return _unquoted(cells) if role == "path" and not is_own else cells
+        return _unquoted(cells) if has_markup or roles.get(name) == "path" else cells
 
+    if is_bare:
+        rows = _bare_rows(lines, above, separator)
+    else:
+        rows = _quoted_rows(manifest, lines, above, separator, is_padded)
+    columns = _gather(manifest, names, rows, tidied)
     for name in list(visible(columns)):
-        hint = notes.get("types", {}).get(name, TEXT if name in labels else None)
-        columns[name] = mapped(columns[name], partial(tidied, name, labels.get(name)))
+        hint = notes.get("types", {}).get(name, TEXT if name in roles else None)
         columns[name] = from_cells(columns[name], hint)
     return columns
 
@@ -123,18 +120,28 @@ def _read_list(manifest: Location, lines: Lines, top: list[str]) -> Columns:
         names, separator = ["id", "text", "normalized_text"][: len(first)], "|"
     else:
         raise UsageError(f"{manifest}: it has no header with a column named path")
-    columns = _gather(manifest, names, _bare_rows(lines, 0, separator))
+    rows = _bare_rows(lines, 0, separator)
+    columns = _gather(
+        manifest, names, rows, lambda n, cells: _unquoted(cells) if n == "path" else cells
+    )
     if "path" in columns:
-        return columns | {"path": mapped(columns["path"], _unquoted)}
+        return columns
     ids = values(columns["id"])
     return {"path": [f"wavs/{id_}.wav" for id_ in ids], "speaker": [None] * len(ids), **columns}
 
 
-def _is_a_row_per_line(lines: Lines, above: int, separator: str) -> bool:
-    """Transcripts in TSV have unpaired quotes, which must not join lines."""
-    body = (line for line in islice(lines, above - 1, None) if '"' in line or separator in line)
-    cells = next(body, "").count(separator)
-    return all(line.count(separator) == cells for line in body if '"' in line)
+def _quoting(lines: Lines, above: int, separator: str) -> tuple[bool, bool]:
+    """Tell whether each line is a row, and whether all cells that open a quote also close it.
+
+    Transcripts in TSV have unpaired quotes, which must neither join lines nor be taken off.
+    """
+    body = islice(lines, above - 1, None)
+    width, is_markup = len(next(body).split(separator)), True
+    for cells in (line.rstrip("\r\n").split(separator) for line in body if '"' in line):
+        if len(cells) != width:
+            return False, True
+        is_markup &= all(_QUOTED.fullmatch(cell) for cell in cells if cell[:1] == '"')
+    return True, is_markup
 
 
 def _bare_rows(lines: Lines, above: int, separator: str) -> Iterator[list[Any]]:
@@ -157,9 +164,13 @@ def _quoted_rows(
         raise line_error(manifest, above + number + 1, f"check its quotes: {error}") from None
 
 
-def _gather(manifest: Location, names: list[str], rows: Iterable[list[Any]]) -> Columns:
+def _gather(
+    manifest: Location,
+    names: list[str],
+    rows: Iterable[list[Any]],
+    tidied: Callable[[str, Any], Sequence[str]],
+) -> Columns:
     """Make columns of rows, each of which ends with its line's number."""
-    csv.field_size_limit(max(csv.field_size_limit(), MAX_LINE_BYTES))
     width, key = len(names), names.index(column_for("path", names) or "id")
 
     def fitted() -> Iterator[list[Any]]:
@@ -177,30 +188,39 @@ def _gather(manifest: Location, names: list[str], rows: Iterable[list[Any]]) -> 
                 row = [*cells[:width], number]
             yield row
 
-    headings = [*unique(name or f"column_{n}" for n, name in enumerate(names, 1)), LINE]
-    batches = (zip(*some, strict=True) for some in in_lists(fitted()))
-    columns = from_batches(dict(zip(headings, map(list, each), strict=True)) for each in batches)
+    def batch_of(some: list[list[Any]]) -> Columns:
+        *cells, numbers = zip(*some, strict=True)
+        pairs = zip(headings, cells, strict=True)
+        return {n: [cell or None for cell in tidied(n, own)] for n, own in pairs} | {
+            LINE: list(numbers)
+        }
+
+    headings = unique(name or f"column_{n}" for n, name in enumerate(names, 1))
+    usual_limit = csv.field_size_limit(MAX_LINE_BYTES)
+    try:
+        columns = from_batches(map(batch_of, in_lists(fitted())))
+    finally:
+        csv.field_size_limit(usual_limit)
     if not columns:
         raise UsageError(f"{manifest}: it lists no recordings")
     nameless = {heading for heading, name in zip(headings, names, strict=False) if not name}
-    return {n: c for n, c in columns.items() if n not in nameless or any(map(str.strip, values(c)))}
+    return {
+        n: c
+        for n, c in columns.items()
+        if n not in nameless or any(cell and cell.strip() for cell in values(c))
+    }
 
 
-def _quotes_are_markup(columns: Columns) -> bool:
-    """Tell whether every cell that opens with a quote is quoted as a spreadsheet would."""
-    batches = in_batches(visible(columns))
-    cells = (cell for batch in batches for column in batch.values() for cell in column)
-    return all(_QUOTED.fullmatch(cell) for cell in cells if cell[:1] == '"')
-
-
-def _unquoted(cells: list[str]) -> list[str]:
+def _unquoted(cells: Sequence[str]) -> list[str]:
     return [
         c[1:-1].replace('""', '"') if c[:1] == '"' and _QUOTED.fullmatch(c) else c for c in cells
     ]
 
 
-def _unguarded(name: str, cells: list[str]) -> list[str]:
+def _unguarded(name: str, cells: Sequence[str]) -> list[str]:
     guard = "./" if name in _PATH_COLUMNS else "'"
+    if guard not in "".join(cells):
+        return list(cells)
     size = len(guard)
     return [c[size:] if c[:size] == guard and _FORMULA.match(c, size) else c for c in cells]
 
@@ -213,9 +233,14 @@ def csv_bytes(columns: Columns, separator: str = ",") -> Iterator[bytes]:
         guard = "./" if name in _PATH_COLUMNS else "'"
         return [guard + c if c[:1] in _RISKY_STARTS and _FORMULA.match(c) else c for c in cells]
 
-    def encoded(rows: Iterable[Iterable[Any]]) -> bytes:
-        csv.writer(text := io.StringIO(), delimiter=separator, lineterminator="\n").writerows(rows)
-        return text.getvalue().encode(errors="surrogateescape")
+    def encoded(columns: list[list[Any]], quoting: Any = csv.QUOTE_MINIMAL) -> bytes:
+        writer = csv.writer(
+            text := io.StringIO(), delimiter=separator, lineterminator="\n", quoting=quoting
+        )
+        writer.writerows(zip(*columns, strict=True))
+        content = text.getvalue().encode(errors="surrogateescape")
+        # The csv module leaves a lone carriage return unquoted, which would end its row.
+        return encoded(columns, csv.QUOTE_ALL) if b"\r" in content and not quoting else content
 
     def cells(name: str, column: list[Any]) -> list[Any]:
         is_text = hints[name] in (TEXT, FULL_TEXT)
@@ -223,6 +248,6 @@ def csv_bytes(columns: Columns, separator: str = ",") -> Iterator[bytes]:
             return column
         return guarded(name, to_cells(column, hints[name]))
 
-    yield encoded([guarded("", list(columns))])
+    yield encoded([[name] for name in guarded("", list(columns))])
     for batch in in_batches(columns):
-        yield encoded(zip(*map(cells, batch, batch.values()), strict=True))
+        yield encoded(list(map(cells, batch, batch.values())))
