@@ -18,7 +18,7 @@ def command(*arguments, module="kervox"):
 
 
 def wait_until(condition):
-    deadline = time.monotonic() + 60
+    deadline = time.monotonic() + 40
     while not (result := condition()):
         assert time.monotonic() < deadline
         time.sleep(0.01)

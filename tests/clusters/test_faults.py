@@ -99,6 +99,8 @@ def corpus(tmp_path_factory, client, log):
     log.clear()
     kervox.train(root, root.with_name("model"), recipe="paper", client=client)
     write(root / "john/long.wav", noisy(LONG_SECONDS, snr_db=30))
+    for number in range(6):  # So that the quickest commands have several tasks too.
+        write(root / f"cori/medium-{number}.wav", noisy(70, number, snr_db=30))
     kervox.export(root, root.with_name("low"), rate=7000, client=client)
     return root
 

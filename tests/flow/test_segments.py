@@ -149,8 +149,8 @@ def test_mix_and_score(turns, tmp_path, cut):
 def test_score_cuts_a_plain_folder_as_the_clean_rows_are(turns, tmp_path):
     kervox.mix(turns[0].parent, tmp_path, noise="white", snr=10)
     scores = kervox.score(turns[0], tmp_path, keep="speaker = 'cori'")
-    assert (list(scores.cards), scores.failures) == (
-        [t["id"] for t in turns[1] if t["speaker"] == "cori"],
+    assert (scores.corpus["id"], scores.failures) == (
+        sorted(t["id"] for t in turns[1] if t["speaker"] == "cori"),
         [],
     )
 

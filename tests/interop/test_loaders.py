@@ -2,6 +2,8 @@
 
 import io
 import json
+import sys
+from unittest.mock import Mock
 
 import numpy as np
 import pytest
@@ -23,7 +25,8 @@ def turns(tmp_path_factory):
             "text": f'"Hi," {number}',
             "id": f"{turn['speaker']}-v1.{number:02}",
         }
-    write_csv(root / "turns.csv", turns)
+    # datasets takes the types of a tar's columns from its first five rows.
+    write_csv(root / "turns.csv", turns[::-1])
     return root, {turn["id"]: turn for turn in turns}
 
 
@@ -46,7 +49,7 @@ def check(turns, loaded):
 
 
 def check_read(turns, source):
-    corpus = Corpus.read(source)
+    corpus = source if isinstance(source, Corpus) else Corpus.read(source)
     audio = audio_by_id(corpus)
     check(turns, {row["id"]: (audio[row["id"]], row["text"], row["speaker"]) for row in corpus})
     return corpus
@@ -73,7 +76,7 @@ def test_lhotse_loads_cuts(turns, exported):
     cuts = lhotse.load_manifest(exported("lhotse") / "cuts.jsonl.gz")
     lhotse.validate(cuts, read_data=True)
     check(turns, of_cuts(cuts))
-    assert [cut.supervisions[0].votes for cut in cuts] == list(range(14))
+    assert [cut.supervisions[0].votes for cut in cuts] == list(range(14))[::-1]
 
 
 def test_lhotse_loads_stereo_cuts(turns, tmp_path):
@@ -104,15 +107,16 @@ def test_kaldiio_and_lhotse_load_a_data_folder(turns, exported):
 
 
 @pytest.mark.parametrize("kind", ["audiofolder", "parquet", "webdataset"])
-def test_datasets_loads(turns, exported, tmp_path, kind):
+def test_datasets_loads(turns, exported, tmp_path, monkeypatch, kind):
     import datasets
 
+    # datasets imports torchcodec even to pass bytes on, and that needs FFmpeg's shared libraries.
+    for name in ("torchcodec", "torchcodec.encoders", "torchcodec.decoders"):
+        monkeypatch.setitem(sys.modules, name, Mock(AudioDecoder=Mock))
     out = exported(kind)
     files = (
         {"data_dir": str(out)} if kind == "audiofolder" else {"data_files": str(out / "shards/0*")}
     )
-    if kind == "audiofolder":  # Its default features would need torchcodec.
-        pytest.importorskip("torchcodec")
     rows = datasets.load_dataset(kind, **files, split="train", cache_dir=str(tmp_path / "cache"))
     name = next(name for name, each in rows.features.items() if isinstance(each, datasets.Audio))
     loaded = {}
@@ -177,7 +181,8 @@ def test_kervox_reads_the_data_folders_of_lhotse_and_kaldiio(turns, lhotse_manif
     import lhotse
 
     lhotse.kaldi.export_to_kaldi(*lhotse_manifests, tmp_path / "lhotse")
-    check_read(turns, tmp_path / "lhotse")
+    corpus = Corpus.read(tmp_path / "lhotse")  # Lhotse adds each row's channel to its id.
+    check_read(turns, corpus.with_columns({"id": [id_[:-2] for id_ in corpus["id"]]}))
     (folder := tmp_path / "kaldiio").mkdir()
     with kaldiio.WriteHelper(f"ark,scp:{folder}/wav.ark,{folder}/wav.scp") as writer:
         for id_, turn in turns[1].items():

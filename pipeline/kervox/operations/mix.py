@@ -126,6 +126,7 @@ def mix(
     snrs = list(dict.fromkeys(np.atleast_1d(snr).tolist()))
     if not snrs or not all(isinstance(db, int | float) and abs(db) <= _MOST_DB for db in snrs):
         raise UsageError(f"snr must be numbers from -{_MOST_DB} to {_MOST_DB}, not {snr!r}")
+    snrs = [int(db) if db == int(db) else db for db in snrs]
     corpus = job.read(clean, output)
     noises = [Noise(each, corpus, job, seed) for each in one_or_more(noise)]
     if not noises or len({each.name for each in noises}) < len(noises):

@@ -151,14 +151,22 @@ def _recordings(
                 problem = "holds no audio" if is_there else "is not there; see --root"
                 raise line_error(manifest, number, f"it is in an archive that {problem}")
         if channel is None and key in sides:
-            with suppress(RecordingError, OSError):  # A file that holds one side is taken whole.
-                if probe(partial(open_bytes, find(path))).channels == 2:
-                    channel = {"A": 0, "1": 0, "B": 1, "2": 1}.get(sides[key][-1:].upper())
+            side = {"A": 0, "1": 0, "B": 1, "2": 1}.get(sides[key][-1:].upper())
+            channel = side if _channels(path, find) == 2 else None
+        elif channel == 0 and _channels(path, find) == 1:
+            channel = None
         if recordings.setdefault(key, (path, channel, number))[:2] != (path, channel):
             raise line_error(manifest, number, f"an earlier line gives {key} another value")
     if not recordings:
         raise UsageError(f"{manifest}: it lists no recordings")
     return recordings
+
+
+def _channels(path: str, find: Callable[[str], str]) -> int | None:
+    """A file that holds one side of a call is taken whole, so its header has to be read."""
+    with suppress(RecordingError, OSError):
+        return probe(partial(open_bytes, find(path))).channels
+    return None
 
 
 def _segments(file: Location, encoding: str | None, recordings: dict[str, Any]) -> Columns:

@@ -6,6 +6,7 @@ Which rows share a shard is settled before any work, so a finished shard is neve
 import io
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -14,6 +15,7 @@ from kervox.audio.conversion import Conversion
 from kervox.corpus.cells import json_lines
 from kervox.corpus.columns import CAUSE, Columns, Row, rows_of, take
 from kervox.corpus.kinds import webdataset
+from kervox.corpus.kinds.folders import suffix_of
 from kervox.corpus.kinds.interface import SHARD_SUFFIXES, SHARDS
 from kervox.corpus.names import file_stem, unique
 from kervox.corpus.notes import Notes
@@ -32,6 +34,7 @@ from kervox.storage.locations import Location, open_bytes
 
 MOST_ROWS, _MOST_SOURCE_BYTES = 1000, 2**28
 _PACKED_BYTES_PER_SECOND = 3e8
+_BECOMING_FLAC = (".flac", ".mp3", ".ogg", ".oga", ".opus", ".m4a")
 _IN_A_PIECE = ("piece", "first_byte", "size")
 
 
@@ -54,6 +57,12 @@ class ShardSink(Encoding):
         return *super().settings, self._kind
 
     def units(self, segments: list[Segment]) -> tuple[list[Segment], Sequence[int]]:
+        becomes_flac = {suffix_of(each.name) in _BECOMING_FLAC for each in segments}
+        if self._kind == "webdataset" and len(becomes_flac) > 1:
+            # Loaders expect one extension throughout, and WAV holds every sample format.
+            self.conversion = replace(
+                self.conversion, audio_format=self.conversion.audio_format or "wav"
+            )
         stems = unique((file_stem(self._prefix + each.id) for each in segments), fold=True)
         self._units = [
             each._replace(output=stem) for each, stem in zip(segments, stems, strict=True)
