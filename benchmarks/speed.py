@@ -48,10 +48,8 @@ def identical_settings():
 
 def files_to_files(systems=(*METHODS, *PEERS)):
     """Kervox starts from the shell each time. The peers are already loaded. They take turns."""
-    corpora, out = (
-        (make_corpus("clips", 180, 10), make_corpus("whole", 1, HALF_HOUR)),
-        SCRATCH / "out",
-    )
+    corpora = (make_corpus("clips", 180, 10), make_corpus("whole", 1, HALF_HOUR))
+    out = SCRATCH / "out"
     times = {name: ([], []) for name in systems}
     for turn, side, name in product(range(REPEATS), range(2), systems):
         if name in SLOW and (turn or side):

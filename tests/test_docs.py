@@ -1,9 +1,12 @@
+import doctest
 import re
 import shutil
 
+import numpy as np
 import pytest
 from click.testing import CliRunner
 
+import kervox
 from kervox.cli import main
 from kervox.flow.clusters.reading import read_settings
 from tests.builders import noisy, voices, write
@@ -31,6 +34,9 @@ def test_the_shell_examples_run(tmp_path, monkeypatch):
     write(tmp_path / "interview.flac", noisy(0.5))
     write(tmp_path / "canteen.wav", noisy(snr_db=-20))
     (tmp_path / "list.csv").write_text("path\nrecordings/john/1.wav\n")
+    write(tmp_path / "call.wav", np.stack([noisy(2, 1), noisy(2, 2)]))
+    (tmp_path / "call.rttm").write_text("SPEAKER call 1 0.5 1.0 <NA> <NA> ann <NA> <NA>\n")
+    kervox.Corpus.read(tmp_path / "recordings").write(tmp_path / "data/train", "kaldi")
     shutil.copy(ROOT / "cluster.yaml", tmp_path)
     briefly = {"fit-denoiser": ["--hours=0.02"], "train": ["--overwrite", "--mixtures=8"]}
     assert len(commands()) > 10
@@ -38,6 +44,12 @@ def test_the_shell_examples_run(tmp_path, monkeypatch):
         if "s3://" not in " ".join(arguments):
             result = CliRunner().invoke(main, [*arguments, *briefly.get(arguments[0], ())])
             assert result.exit_code == 0, (arguments, result.output)
+
+
+@pytest.mark.parametrize("documented", [kervox.Corpus, kervox.export])
+def test_the_docstrings_examples_run(documented):
+    (example,) = doctest.DocTestFinder(recurse=False).find(documented)
+    assert doctest.DocTestRunner().run(example) == (0, len(example.examples))
 
 
 def test_the_yaml_example_is_valid(tmp_path):

@@ -120,7 +120,7 @@ def job(request, corpus, client, log, tmp_path_factory):
 def out(tmp_path, client, log):
     """An output's place, once the workers are back and have ended what a killed client left."""
     log.release()
-    client.wait_for_workers(2)
+    client.wait_for_workers(2, timeout=40)
     wait_until(
         lambda: not any(client.run(lambda dask_worker: dask_worker.state.executing_count).values())
     )

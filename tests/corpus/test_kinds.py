@@ -196,10 +196,8 @@ def test_lhotse_channels_and_cuts_that_cannot_be_honoured(root):
         own = {"id": id_, "start": 0.5, "duration": 1.0, "channel": channel, "type": "MonoCut"}
         return own | {"recording": recording, "supervisions": list(turns)} | fields
 
-    apart, stereo = (
-        {"id": "r", "sources": [source("a", 0), source("b", 1)]},
-        {"id": "c", "sources": [source("call", 0, 1)]},
-    )
+    apart = {"id": "r", "sources": [source("a", 0), source("b", 1)]}
+    stereo = {"id": "c", "sources": [source("call", 0, 1)]}
     turns = [
         {"id": f"t{n}", "start": n / 2, "duration": 0.7, "channel": n, "speaker": f"s{n}"}
         for n in range(2)
@@ -214,10 +212,8 @@ def test_lhotse_channels_and_cuts_that_cannot_be_honoured(root):
     cuts += [cut("none", stereo, 5), {"id": "mixed", "type": "MixedCut", "tracks": []}]
     result = kervox.export(put(root / "cuts.jsonl", lines(*cuts)), "out", cut=True)
     assert [name for name, _ in result.failures] == ["fast", "mixed", "none"]
-    audio, (a, b, call) = (
-        audio_by_id(Corpus.read("out")),
-        (read(root / f"wavs/{n}.wav") for n in ("a", "b", "call")),
-    )
+    audio = audio_by_id(Corpus.read("out"))
+    (a, b, call) = (read(root / f"wavs/{n}.wav") for n in ("a", "b", "call"))
     expected = {
         "file": b[8000:24000],
         "side": call[1, 8000:24000],

@@ -85,7 +85,8 @@ def check_same(back, corpus, turns):
 @pytest.mark.parametrize("kind", KINDS)
 def test_export_then_every_other_kind(corpus, turns, tmp_path, kind):
     assert kervox.export(corpus, tmp_path / kind, format=kind).failures == []
-    assert (first := Corpus.read(tmp_path / kind)).kind == kind
+    first = Corpus.read(tmp_path / kind)
+    assert first.kind == kind
     check_same(first, corpus, turns)
     check_same(Corpus.read(tmp_path / kind / "manifest.csv"), corpus, turns)
     for other in KINDS:

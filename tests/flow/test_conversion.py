@@ -65,10 +65,8 @@ def test_each_audio_format_and_no_clipping(tmp_path, audio_format):
 
 
 def test_a_change_of_conversion_redoes_the_outputs(tmp_path):
-    corpus, runs = (
-        small_corpus(tmp_path / "in"),
-        [{}, {"rate": 8000}, {"rate": 8000}, {"mono": True}],
-    )
+    corpus = small_corpus(tmp_path / "in")
+    runs = [{}, {"rate": 8000}, {"rate": 8000}, {"mono": True}]
     assert [kervox.export(corpus, tmp_path / "out", **options).done for options in runs] == [
         3,
         3,
@@ -127,10 +125,8 @@ def test_a_stream_gives_any_spans_in_any_order(spans, seeks, keeps):
 @pytest.mark.parametrize("name", ["mix", "score", "shards"])
 def test_memory_does_not_grow_with_a_recordings_length(tmp_path, monkeypatch, name):
     def peak(seconds):
-        clean, out = (
-            write(tmp_path / f"{seconds}/x.wav", noisy(seconds), 8000),
-            tmp_path / f"out-{seconds}",
-        )
+        clean = write(tmp_path / f"{seconds}/x.wav", noisy(seconds), 8000)
+        out = tmp_path / f"out-{seconds}"
         tracemalloc.start()
         try:
             result = {

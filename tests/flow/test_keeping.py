@@ -261,10 +261,8 @@ def test_only_the_shards_that_changed_are_made_again(tmp_path, monkeypatch, kind
         return (result.done, result.up_to_date, len(result.failures)), times
 
     monkeypatch.setattr(shards, "MOST_ROWS", 2)
-    out, files = (
-        tmp_path / "out",
-        [write(tmp_path / f"in/{n}.wav", noisy(0.2, n)) for n in range(5)],
-    )
+    out = tmp_path / "out"
+    files = [write(tmp_path / f"in/{n}.wav", noisy(0.2, n)) for n in range(5)]
     files[3].write_text("not audio")
     counts, first = export()
     assert (counts, export()) == ((4, 0, 1), ((0, 4, 1), first))

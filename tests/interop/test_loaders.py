@@ -1,4 +1,4 @@
-"""The real packages load what Kervox writes, and Kervox reads what they write: make test-interop."""
+"""The real packages load what Kervox writes, and the other way round: make test-interop."""
 
 import io
 import json

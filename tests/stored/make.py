@@ -5,14 +5,15 @@ A sample stands for what users have stored. Add one for a new format version; ne
 
 import json
 import shutil
-from importlib.metadata import version
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import zarr
 
 import kervox
+from kervox.corpus import store
 from kervox.denoisers.learned import model_file
+from kervox.flow.outputs import journal
 from tests.builders import SR, noisy, voices, write
 
 
@@ -41,7 +42,7 @@ def main(scratch):
     }
     (folder / "denoiser.npz").write_bytes(model_file.to_bytes(model))
     (folder / "answers.json").write_text(json.dumps(answers(folder)))
-    name = f"kervox-{version('kervox')}-zarr-{zarr.__version__}"
+    name = f"store-{store.VERSION}-journal-{journal.VERSION}-zarr-{zarr.__version__}"
     shutil.make_archive(Path(__file__).with_name(name), "zip", folder)
 
 

@@ -28,9 +28,8 @@ def files(verb: str, result: "RunResult") -> None:
         f"{result.up_to_date:,} up to date; {len(result.failures):,} failed."
     )
     if result.left_over:
-        click.echo(
-            f"Left over from earlier runs, and not in the table: {counted(result.left_over, 'file')}."
-        )
+        left_over = counted(result.left_over, "file")
+        click.echo(f"Left over from earlier runs, and not in the table: {left_over}.")
     if result.below_loudness:
         click.echo(
             f"Below the loudness, so as not to clip: {counted(result.below_loudness, 'row')}."
@@ -45,8 +44,8 @@ def passed_over(counts: Mapping[str, int], *, err: bool = False) -> None:
         click.echo(summary.encode(errors="replace"), err=err)
 
 
-def _resumed(count: int) -> str:
-    return f" ({count:,} up to date)" if count else ""
+def _scored(count: int, up_to_date: int) -> str:
+    return f"Scored {counted(count, 'file')}" + f" ({up_to_date:,} up to date)" * bool(up_to_date)
 
 
 def fitting(result: "FittingResult") -> None:
@@ -57,9 +56,7 @@ def fitting(result: "FittingResult") -> None:
 
 
 def scores(result: "Scores") -> None:
-    click.echo(
-        f"Scored {counted(len(result.cards), 'file')}{_resumed(result.up_to_date)}; {len(result.failures):,} failed."
-    )
+    click.echo(f"{_scored(len(result.cards), result.up_to_date)}; {len(result.failures):,} failed.")
     if means := result.means:
         click.echo(f"{'measure':<10}{'mean':>9}{'95% ±':>9}{'files':>9}")
     for name, (mean, margin, count) in means.items():
@@ -82,7 +79,7 @@ def training(result: "TrainingResult") -> None:
 
 def identification(result: "Identification", *, err: bool = False) -> None:
     unknown = sum(bool(row.reason) for row in result.rows)
-    summary = f"Scored {counted(len(result.rows), 'file')}{_resumed(result.up_to_date)}; {unknown:,} unknown."
+    summary = f"{_scored(len(result.rows), result.up_to_date)}; {unknown:,} unknown."
     if result.labelled:
         summary += (
             f" Error rate {result.wrong / result.labelled:.2%}: "

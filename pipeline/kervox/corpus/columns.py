@@ -132,7 +132,7 @@ def _joined(parts: Sequence[Columns], name: str) -> Column:
 
 
 def from_batches(batches: Iterable[Columns]) -> Columns:
-    with _without_collections():
+    with without_collections():
         return concatenate([{n: compact(c) for n, c in batch.items()} for batch in batches])
 
 
@@ -157,9 +157,8 @@ def in_batches(columns: Columns) -> Iterator[dict[str, list[Any]]]:
         import pyarrow
 
         pyarrow.default_memory_pool().release_unused()  # Python cannot reuse what Arrow has freed.
-    with _without_collections():
-        for span in split(range(row_count(columns)), ROWS_AT_ONCE):
-            yield {name: values(c[span.start : span.stop]) for name, c in columns.items()}
+    for span in split(range(row_count(columns)), ROWS_AT_ONCE):
+        yield {name: values(c[span.start : span.stop]) for name, c in columns.items()}
 
 
 def rows_of(columns: Columns) -> Iterator[Row]:
@@ -168,7 +167,7 @@ def rows_of(columns: Columns) -> Iterator[Row]:
 
 
 @contextmanager
-def _without_collections() -> Iterator[None]:
+def without_collections() -> Iterator[None]:
     """Rows hold no cycles, and looking for some takes a third of the time."""
     was_enabled = gc.isenabled()
     gc.disable()

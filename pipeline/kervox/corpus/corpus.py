@@ -147,10 +147,8 @@ class Corpus:
     def _of(
         cls, listing: Listing, source: Location | None, root: PathLike | None, level: int
     ) -> "Corpus":
-        columns, name = (
-            listing.columns,
-            str(listing.files[0] if listing.files else source or "the table"),
-        )
+        columns = listing.columns
+        name = str(listing.files[0] if listing.files else source or "the table")
         if level < 1:
             raise UsageError(f"speaker_level must be 1 or more, not {level}")
         if not table.row_count(columns):
@@ -203,7 +201,7 @@ class Corpus:
 
     @property
     def is_plain(self) -> bool:
-        """Whether it is whole files of a folder, of which it knows no more than their paths tell."""
+        """Whether its rows are a folder's whole files, with no more than their paths tell."""
         return self.is_folder and set(self.columns) <= {"id", "path", "speaker"}
 
     @property

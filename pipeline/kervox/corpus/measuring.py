@@ -17,7 +17,7 @@ def is_known(columns: Columns, name: str) -> bool:
 
 
 def _headers(segments: list[Segment]) -> list[Header | str]:
-    """Return the header of each segment's recording, with its exact length, or why there is none."""
+    """Return each segment's header, with its recording's exact length, or why it has none."""
 
     def read(segment: Segment) -> Header | str:
         try:

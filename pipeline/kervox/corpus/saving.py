@@ -4,7 +4,7 @@ import filecmp
 import tempfile
 from pathlib import Path
 
-from kervox.corpus.columns import CAUSE, LENGTH, Columns, get, row_count
+from kervox.corpus.columns import CAUSE, LENGTH, Columns, get, row_count, without_collections
 from kervox.corpus.kinds.interface import KINDS, MANIFESTS, Files
 from kervox.corpus.kinds.kaldi import WAV_SCP
 from kervox.corpus.notes import notes_name
@@ -53,7 +53,7 @@ def save_files(manifest: Location, files: Files, overwrite: bool) -> None:
     with tempfile.TemporaryDirectory(prefix=".kervox-", dir=near) as scratch:
         drafts = {name: Path(scratch, name) for name in files}
         for name, draft in drafts.items():
-            with draft.open("wb") as file:
+            with draft.open("wb") as file, without_collections():
                 file.writelines(files[name])
         drafts = {
             name: draft

@@ -207,7 +207,7 @@ def _read_frames(stft: Any, channels: list[range], span: range) -> Array:
 
 
 def chunks_are_sound(store: Location, rate: str, chunks: range) -> bool:
-    """Tell whether these chunks of a group's frames and times are there, and match their checksums."""
+    """Tell whether these chunks along a group's time are there, and match their checksums."""
     try:
         for name in ("stft", "time", "owner"):
             array: Any = zarr.open_array(for_zarr(store / rate / name), mode="r")

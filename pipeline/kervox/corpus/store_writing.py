@@ -78,10 +78,8 @@ def lay_out(decoded: Sequence[tuple[RawAudio, Header]]) -> list[Layout]:
     for position, (samples, header) in enumerate(decoded):
         offset = row = 0
         for last in groups[header.sr][-1:]:
-            offset, row = (
-                channel_frames(last.header)[-1].stop,
-                last.first_row + last.header.channels,
-            )
+            offset = channel_frames(last.header)[-1].stop
+            row = last.first_row + last.header.channels
         groups[header.sr].append(Placed(samples, header._replace(offset=offset), position, row))
     return [Layout(Stft(sr), placed) for sr, placed in groups.items()]
 
@@ -163,10 +161,8 @@ def write_chunks(store: Location, chunks: Sequence[tuple[range, list[Placed]]]) 
         for name in ("stft", "time", "owner")
     )
     for span, placed in chunks:
-        frames, owners = (
-            np.empty((len(span), stft.bins), np.complex64),
-            np.empty(len(span), "int32"),
-        )
+        frames = np.empty((len(span), stft.bins), np.complex64)
+        owners = np.empty(len(span), "int32")
         for samples, header, _, first_row in placed:
             for channel, place in enumerate(channel_frames(header)):
                 if shared := intersect(place, span):

@@ -100,11 +100,9 @@ def _check_size(file: Location, opened: Any) -> None:
     too_large = status_of(file).size > MAX_BYTES
     while not too_large and (block := opened.read(_BLOCK_BYTES)):
         ends = block.count(b"\n") or block.count(b"\r")
-        size, lines, unbroken = (
-            size + len(block),
-            lines + ends,
-            0 if ends else unbroken + len(block),
-        )
+        size = size + len(block)
+        lines = lines + ends
+        unbroken = 0 if ends else unbroken + len(block)
         too_large = size > MAX_BYTES or lines > MAX_LINES
         if unbroken > MAX_LINE_BYTES:
             raise line_error(file, lines + 1, f"it is longer than {MAX_LINE_BYTES:,} bytes")

@@ -37,7 +37,7 @@ class Executor(Runner):
     """Maps operations over a corpus, and gathers the results of other calls."""
 
     def map(self, corpus: Corpus, *branches: Branch) -> list[Mapped]:
-        """Run every branch on the rows that it has not finished, from one decode of each recording."""
+        """Run each branch on its unfinished rows, from one decode of each recording."""
         for operation, _ in branches:
             self.preload += [type(operation).__module__, *operation.preload]
             self.needs.read(*operation.needs)
@@ -45,7 +45,7 @@ class Executor(Runner):
         return _Map(self, corpus, branches).run()
 
     def durations(self, corpus: Corpus) -> list[float]:
-        """Return each row's seconds as its recording's header promises them, or 0 if it has none."""
+        """Return each row's seconds by its recording's header, or 0 if that cannot be read."""
         headers = read_headers(self, (each for each in corpus.segments if not each.cause))
         found = (
             each._replace(header=each.header or headers.get(each.recording))

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
-from typing import Any, ClassVar, NamedTuple, TypeAlias
+from typing import Any, ClassVar, Generic, NamedTuple, TypeAlias, TypeVar
 
 from kervox.arrays import Array
 from kervox.audio.signal import Signal
@@ -114,7 +114,7 @@ class Sink(_Travels):
         return list(segments), range(len(segments))
 
     def finished(self, units: list[Segment]) -> list[Row | None]:
-        """Return the columns that an earlier run left for each unit's key, where they still hold."""
+        """Return the columns that an earlier run left for each unit's key, if they still hold."""
         return [None] * len(units)
 
     def admit(self, segment: Segment) -> Segment:
@@ -132,8 +132,15 @@ class Sink(_Travels):
         """In the client, take a task's finished rows, if the sink `receives` them."""
 
 
-class Branch(NamedTuple):
+SomeOperation = TypeVar("SomeOperation", bound=Operation, covariant=True)
+SomeSink = TypeVar("SomeSink", bound=Sink, covariant=True)
+
+
+class BranchOf(NamedTuple, Generic[SomeOperation, SomeSink]):
     """An operation with its sink. The branches of one map share each recording's decode."""
 
-    operation: Operation
-    sink: Sink
+    operation: SomeOperation
+    sink: SomeSink
+
+
+Branch: TypeAlias = BranchOf[Operation, Sink]

@@ -79,7 +79,7 @@ class Runner(ExitStack):
         return min(self._link.threads, self._workers or MAX_WORKERS)
 
     def is_brief(self, cpu_seconds: float, *, shared: bool = False) -> bool:
-        """Tell whether to do without a cluster. Work that can be `shared` gets the workers asked for."""
+        """Tell whether to do without a cluster. `shared` work gets any workers asked for."""
         if not self._is_default or "_link" in vars(self) or (shared and (self._workers or 0) > 1):
             return False
         if cpu_seconds <= _BRIEF_SECONDS:

@@ -52,11 +52,9 @@ def _best_candidates(
     """Return which rows to take, in order, and the matrix that makes them coordinates."""
     among, overlaps = unexplained[:, drawn], unexplained @ unexplained.T
     factor, chosen = np.zeros((most, len(drawn))), list[int]()
-    own, captured, mixing = (
-        among.diagonal().copy(),
-        overlaps.diagonal().copy(),
-        np.zeros_like(factor),
-    )
+    own = among.diagonal().copy()
+    captured = overlaps.diagonal().copy()
+    mixing = np.zeros_like(factor)
     # Dividing by a far smaller residual than the largest would magnify rounding errors.
     least = max(SPANNED, 1e-3 * own.max())
     while len(chosen) < most and (excess > 0 or not chosen):

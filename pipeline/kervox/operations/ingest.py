@@ -46,7 +46,7 @@ _MOST_CHUNKS_PER_TASK = 100
 
 
 def ingest(source: Source, store: PathLike, **options: Any) -> RunResult:
-    """Load a corpus into a time-frequency store, with its columns. Bad rows are left out and listed.
+    """Load a corpus and its columns into a time-frequency store. Bad rows are left out and listed.
 
     The same call resumes an interrupted run, and rebuilds a store that is damaged or out of date.
 
@@ -88,10 +88,8 @@ def ingest(source: Source, store: PathLike, **options: Any) -> RunResult:
             layouts = _lay_out(sink, mapped)
             built = _build(layouts, columns, sources, corpus, workspace, executor)
             workspace.replace_folder(path.resolve(), built)
-            unchanged, seconds = (
-                0,
-                sum(p.header.length / p.header.sr for each in layouts for p in each.placed),
-            )
+            unchanged = 0
+            seconds = sum(p.header.length / p.header.sr for each in layouts for p in each.placed)
         workspace.clear_parts()
     log_failures(mapped.failures)
     return RunResult(

@@ -56,7 +56,7 @@ class _Levels:
 
 
 class Mix(Operation):
-    """One noise at one SNR. Levels are reductions over the whole segment, made before it is mixed."""
+    """One noise at one SNR. Levels and the peak are each a pass over the whole segment."""
 
     name, title, cost, preload = "mix", "Mixing", 0.06, ("scipy.signal", "scipy.ndimage")
 

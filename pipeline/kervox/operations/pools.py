@@ -98,10 +98,8 @@ def decode_pool(
         name, cause = failures[0]
         raise KervoxError(f"{corpus.name}: none of its recordings can be used; {name}: {cause}")
     audio = [decoded(sink, mapped.rows[row]) for row in rows]
-    lengths, segments = (
-        np.array([each.length for each in audio]),
-        [chosen.segments[r] for r in rows],
-    )
+    lengths = np.array([each.length for each in audio])
+    segments = [chosen.segments[r] for r in rows]
     return Pool(segments, audio, lengths, np.cumsum(lengths**length_power), failures)
 
 

@@ -17,7 +17,7 @@ from kervox.operations.audio_output import RunResult, check_output_folder, write
 from kervox.operations.enhance import Enhance
 from kervox.operations.job import Job, Source
 from kervox.operations.speakers import model_file, training
-from kervox.operations.speakers.features import features_branch
+from kervox.operations.speakers.features import FeaturesBranch, features_branch
 from kervox.operations.speakers.identification import Identification, Identify, identities
 from kervox.operations.speakers.training import TrainingResult
 from kervox.operations.table_output import TableOutput
@@ -87,7 +87,8 @@ def run(
         if identify is None:
             note, known = _plan_training(heard, chosen, ownership, inner, denoise_first)
             executor.preload.append(training.__name__)
-            branches = [] if note else [features_branch(chosen, outer)]
+            features = features_branch(chosen, outer)
+            branches: list[Branch] = [] if note else [features]
         else:
             note, table = "", TableOutput(ownership, TABLE, is_shared=True)
             branches = [Branch(identify, table.sink)]
@@ -103,7 +104,7 @@ def run(
             table.save(identified.corpus)
         elif mapped:
             try:
-                trained = _train(heard, branches[0], mapped[0], known, ownership, job)
+                trained = _train(heard, features, mapped[0], known, ownership, job)
             except UsageError:
                 log_failures(enhanced.failures)
                 raise
@@ -161,7 +162,12 @@ def _is_current(model: Location, corpus: Corpus, recipe: Recipe) -> bool:
 
 
 def _train(
-    corpus: Corpus, branch: Branch, mapped: Mapped, known: set[str], ownership: Ownership, job: Job
+    corpus: Corpus,
+    branch: FeaturesBranch,
+    mapped: Mapped,
+    known: set[str],
+    ownership: Ownership,
+    job: Job,
 ) -> TrainingResult:
     workspace, model = ownership.workspace, ownership.folder / MODEL
     result, draft = training.train_model(corpus, branch, mapped, job.executor, model, known)

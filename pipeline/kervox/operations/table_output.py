@@ -16,12 +16,12 @@ from kervox.flow.outputs.ownership import Ownership
 from kervox.flow.outputs.workspace import Workspace
 from kervox.flow.sinks.table import TableSink
 from kervox.operations.job import Job
-from kervox.storage.locations import PathLike, is_store, locate
+from kervox.storage.locations import PathLike, is_store, locate, read_range
 from kervox.storage.remote import RemotePath
 
 
 def with_results(corpus: Corpus, rows: Sequence[int], results: Mapping[str, list[Any]]) -> Corpus:
-    """Return these rows with their results first. A plain folder's ids and speakers are left out."""
+    """Return these rows with their results first. A plain folder adds only its ids."""
     given = without_run(visible(corpus.take(rows).table))
     is_plain = corpus.is_plain
     spans = {name: get(given, name) for name in ("id", "start", "end", "channel")}
@@ -50,7 +50,10 @@ class TableOutput:
         self._ownership, self._name = ownership, name
         if (ownership.folder / name).is_dir():
             raise UsageError(f"{ownership.folder / name}: a folder, which is never overwritten")
-        ownership.require(name)
+        # A table that no journal knows is checked later: it is safe if it comes out the same.
+        path = ownership.folder / name
+        if name in ownership.names or not (path.exists() and read_range(path, 0, 5) == b"path,"):
+            ownership.require(name)
         self.sink = TableSink(ownership, is_shared)
 
     def save(self, corpus: Corpus) -> None:

@@ -25,7 +25,7 @@ _LONGEST_TRANSCRIPT = 2**20
 
 @dataclass
 class Tree:
-    """Names below `root`. Hidden files, links that loop, stores and earlier outputs are left out."""
+    """Names below `root`, without hidden files, links that loop, stores and earlier outputs."""
 
     root: Location
     audio: list[str] = field(default_factory=list)

@@ -1,4 +1,4 @@
-"""JSON Lines with an object per row: NeMo's manifests, Hugging Face's metadata, and plain tables."""
+"""JSON Lines with an object per row: NeMo's manifests, Hugging Face's metadata, and others."""
 
 from collections.abc import Iterator
 

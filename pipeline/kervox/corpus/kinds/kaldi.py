@@ -145,9 +145,8 @@ def _recordings(
         if path.endswith("|") or path.startswith("|"):
             path, channel = understood(path, manifest, number)
         elif not recordings and (entry := _IN_AN_ARK.fullmatch(path)):
-            if not (is_there := locate(ark := find(entry[1])).exists()) or not clip_at(
-                ark, int(entry[2])
-            ):
+            is_there = locate(ark := find(entry[1])).exists()
+            if not (is_there and clip_at(ark, int(entry[2]))):
                 problem = "holds no audio" if is_there else "is not there; see --root"
                 raise line_error(manifest, number, f"it is in an archive that {problem}")
         if channel is None and key in sides:

@@ -18,7 +18,8 @@ _DECODERS = [
         rf"sph2pipe ((-f (wav|rif)|-[pua]|-c {_FROM_1}) )*{_FILE}",
         rf"sox {_FILE} -t wav - remix {_FROM_1}",
         rf"{_LHOTSES_INPUT} {_FILE} -ar \d+ -map_channel 0\.0\.(?P<channel>\d+) {_LHOTSES_OUTPUT}",
-        rf"sph2pipe {_FILE} -f wav -c {_FROM_1} -p \| {_LHOTSES_INPUT} pipe:0 -ar \d+ {_LHOTSES_OUTPUT}",
+        rf"sph2pipe {_FILE} -f wav -c {_FROM_1} -p \| "
+        rf"{_LHOTSES_INPUT} pipe:0 -ar \d+ {_LHOTSES_OUTPUT}",
     )
 ]
 

@@ -31,8 +31,13 @@ _SEPARATORS = ",\t;|"
 _MOST_LINES_ABOVE_HEADER = 100
 _AUDIO = tuple(AUDIO_SUFFIXES)
 _PATH_COLUMNS = ("path", "source")
-# A table with one of these sets of columns is Kervox's, so its guards against spreadsheets come off.
-_OWN_COLUMNS = ({"id", "start", "end", "channel"}, {"source", "status", "cause"}, {"reason"})
+# A table with one of these sets of columns is Kervox's, so its guards against formulas come off.
+_OWN_COLUMNS = (
+    {"id", "start", "end", "channel"},
+    {"source", "status", "cause"},
+    {"reason", "nearest"},
+    {"reason", "pesq"},
+)
 _FORMULA = re.compile(r"'*(?![+-]?\d[\d.]*(e[+-]?\d+)?\Z)[=+\-@ \t\r]")
 _RISKY_STARTS = frozenset("'=+-@ \t\r")
 _QUOTED = re.compile(r'"[^"]*(""[^"]*)*"')
@@ -72,16 +77,17 @@ def read_cells(manifest: Location, encoding: str | None = None) -> Columns:
     is_padded = f"{separator} " in header_line
     is_own = any(own <= set(names) for own in _OWN_COLUMNS)
     is_bare = has_markup = False
-    if separator != "," and not is_own:
+    if separator != ",":
         is_bare, has_markup = _quoting(lines, above, separator)
         has_markup &= is_bare and "client_id" not in names  # Common Voice's quotes are text.
 
     def tidied(name: str, cells: Sequence[str]) -> Sequence[str]:
-        if is_own:
-            return _unguarded(name, cells)
-        if is_padded or roles.get(name) in ("id", "speaker"):
+        is_label = not is_own and roles.get(name) in ("path", "id", "speaker")
+        if is_padded or (is_label and roles[name] != "path"):
             cells = [cell.strip() for cell in cells]
-        return _unquoted(cells) if has_markup or roles.get(name) == "path" else cells
+        if has_markup or (is_label and roles[name] == "path"):
+            cells = _unquoted(cells)
+        return _unguarded(name, cells) if is_own else cells
 
     if is_bare:
         rows = _bare_rows(lines, above, separator)

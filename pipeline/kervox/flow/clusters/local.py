@@ -51,7 +51,7 @@ def local_cluster(
 ) -> Iterator["Client"]:
     """Start a cluster with a dashboard, and yield a client that is not made Dask's default.
 
-    `options` go to `LocalCluster`, and `config` to Dask. Workers start with the modules in `preload`.
+    `options` go to `LocalCluster`, and `config` to Dask. Workers `preload` those modules.
     """
     with ExitStack() as stack:
         stack.enter_context(_process_state_for_workers())

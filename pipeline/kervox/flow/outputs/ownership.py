@@ -51,10 +51,8 @@ class Ownership:
         self._listed = (
             folder.files() if isinstance(folder, RemotePath) and workspace.is_inside else None
         )
-        self._journal, self._by_name = (
-            Journal(workspace, workspace.journal),
-            dict[str, list[Entry]](),
-        )
+        self._journal = Journal(workspace, workspace.journal)
+        self._by_name = dict[str, list[Entry]]()
         # Format 1 noted one corpus for the whole folder, and it may have been moved since.
         noted = workspace.noted_corpus()
         is_same = noted is None or (noted.name == os.path.basename(origin) and not noted.exists())
@@ -163,10 +161,14 @@ class Ownership:
         """Claim files and put them in place. An `optional` one is left out if it is empty."""
         drafts = []
         for name, pieces in files.items():
-            self.require(name := self._placed(name), shared=True)
             with (draft := self.workspace.new_file()).open("wb") as file:
                 file.writelines(pieces)
-            entry = Entry.of(draft, name, "", columns or {}, self.origin)
+            entry = Entry.of(draft, name := self._placed(name), "", columns or {}, self.origin)
+            status = self.status(name)
+            if status and (
+                status.size != entry.size or digest_of(f"{self.folder}/{name}") != entry.sha256
+            ):
+                self.require(name, shared=True)
             if entry.size or name not in optional:
                 drafts.append((draft, entry))
             else:
@@ -187,7 +189,7 @@ class Ownership:
         return f"{WORK_FOLDER}/{name}" if name[0] == "." and self.workspace.is_inside else name
 
     def close(self) -> None:
-        """Drop the journal's entries for the files in `taken`, which have newer ones or are gone."""
+        """Drop the old journal entries of the files in `taken`, which are newer or gone."""
 
         def kept(entry: Entry) -> Entry | None:
             if entry.name in self.taken or not (entry.name or entry.key in self._used_keys):
@@ -201,7 +203,7 @@ class Ownership:
 def publish(
     workspace: Workspace, folder: Location, drafts: Sequence[tuple[Path, Entry]]
 ) -> list[Exception | None]:
-    """Give finished files their names once the journal has claimed them. Return each one's error."""
+    """Name finished files once the journal has claimed them, and return each one's error."""
 
     def put(draft: tuple[Path, Entry]) -> Exception | None:
         file, entry = draft

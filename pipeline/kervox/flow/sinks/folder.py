@@ -83,7 +83,7 @@ class FolderSink(Encoding):
         self._stems, self._admitted = Counter[str](), set[str]()
 
     def units(self, segments: list[Segment]) -> tuple[list[Segment], Sequence[int]]:
-        """Each unit's `output` begins as its name without a suffix, or empty for its recording's."""
+        """A cut unit's `output` is its file's name, until `admit` adds the suffix."""
         if self._cut:
             stems = cut_stems((each.id for each in segments), (each.name for each in segments))
             units = [each._replace(output=stem) for each, stem in zip(segments, stems, strict=True)]

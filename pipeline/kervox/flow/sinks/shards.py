@@ -76,7 +76,7 @@ class ShardSink(Encoding):
         return self._units, range(len(segments))
 
     def finished(self, units: list[Segment]) -> list[Row | None]:
-        """A shard that lacks a failed row is packed again, from the pieces that such a run keeps."""
+        """A shard that lacks a failed row is packed again, from pieces that its run kept."""
         found = self.pieces.finished(units)
         for name, rows in self._shards.items():
             labels, own = json_lines(list(rows_of(take(self._labels, rows)))), within(rows, 0)
@@ -162,7 +162,7 @@ def _without_piece(row: Row) -> Row:
 
 
 def _shard_rows(segments: Sequence[Segment]) -> Iterator[range]:
-    """Cut rows into shards by their count, and by the share of their files' bytes that they take."""
+    """Cut rows into shards by their count, and by their shares of their files' bytes."""
     sharing, start, size = Counter(each.path for each in segments), 0, 0.0
     for row, each in enumerate(segments):
         is_stored = each.header is not None

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import astuple
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -11,7 +11,7 @@ from kervox.audio.signal import Signal
 from kervox.corpus.columns import Row
 from kervox.corpus.segment import Segment
 from kervox.dsp.spans import split
-from kervox.flow.operation import Branch, Operation, Output, Part, Parts
+from kervox.flow.operation import BranchOf, Operation, Output, Part, Parts
 from kervox.flow.outputs.workspace import Workspace
 from kervox.flow.sinks.pieces import PieceSink
 from kervox.speakers.features import BLOCK_SECONDS, bandwidth, excerpts, mel_power
@@ -23,7 +23,7 @@ _SPAN_BYTES = 16
 
 
 class Excerpt(NamedTuple):
-    """About two seconds of speech. Its segment's frames begin at `offset`, and its span at `span`."""
+    """About 2 s of speech. In the piece, its segment begins at `offset` and its span at `span`."""
 
     piece: Location
     offset: int
@@ -52,7 +52,7 @@ class Hearing(Operation):
 
 
 class Features(Hearing):
-    """Keeps a segment's frames and then its excerpts' spans, and adds `excerpts` and `bandwidth`."""
+    """Keeps a segment's frames, then its excerpts' spans. Adds `excerpts` and `bandwidth`."""
 
     name, title, cost = "mel-power", "Speakers: features", 0.02
 
@@ -83,5 +83,8 @@ class Features(Hearing):
         return Output(columns, content=content())
 
 
-def features_branch(recipe: Recipe, workspace: Workspace) -> Branch:
-    return Branch(Features(recipe), PieceSink(workspace, "features"))
+FeaturesBranch: TypeAlias = BranchOf[Features, PieceSink]
+
+
+def features_branch(recipe: Recipe, workspace: Workspace) -> FeaturesBranch:
+    return BranchOf(Features(recipe), PieceSink(workspace, "features"))

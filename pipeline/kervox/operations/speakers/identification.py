@@ -67,7 +67,7 @@ class Verification:
 
 
 class Identify(Hearing):
-    """Adds the best or the `claimed` `speaker`, by number, and their `score`, if there is speech."""
+    """Adds the best or the `claimed` `speaker`, by number, and a `score` if there is speech."""
 
     name, title, cost = "identify", "Speakers: scoring", 0.05
 

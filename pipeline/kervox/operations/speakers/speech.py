@@ -3,7 +3,6 @@
 from collections import defaultdict
 from dataclasses import dataclass
 from statistics import median_low
-from typing import Any
 
 import numpy as np
 
@@ -13,8 +12,7 @@ from kervox.corpus.segment import Segment
 from kervox.errors import Failure, RecordingError
 from kervox.fingerprints import seeded
 from kervox.flow.executor import Mapped
-from kervox.flow.operation import Branch
-from kervox.operations.speakers.features import Excerpt
+from kervox.operations.speakers.features import Excerpt, FeaturesBranch
 from kervox.speakers.features import check_bandwidth
 from kervox.speakers.model import UNKNOWN
 
@@ -37,16 +35,13 @@ class Speech:
 
 
 def by_speaker(
-    corpus: Corpus, branch: Branch, mapped: Mapped, model_hz: float | None = None
+    corpus: Corpus, branch: FeaturesBranch, mapped: Mapped, model_hz: float | None = None
 ) -> Speech:
     """Without `model_hz`, the bandwidth is the narrowest that is typical of any speaker."""
-    features: Any = branch.operation
-    sink: Any = branch.sink
-    recipe, speakers, failures = (
-        features.recipe,
-        texts(corpus.table, "speaker"),
-        list(mapped.failures),
-    )
+    features, sink = branch
+    recipe = features.recipe
+    speakers = texts(corpus.table, "speaker")
+    failures = list(mapped.failures)
     heard = defaultdict[str, list[tuple[Segment, Row]]](list)
     for row in sorted(mapped.succeeded, key=lambda row: corpus.segments[row].id):
         if cause := UNUSABLE_NAMES.get(speakers[row]):

@@ -9,11 +9,10 @@ from kervox.corpus.corpus import Corpus
 from kervox.errors import Failure, KervoxError, UsageError, log_failures
 from kervox.fingerprints import fingerprint
 from kervox.flow.executor import Executor, Mapped
-from kervox.flow.operation import Branch
 from kervox.flow.outputs.workspace import Workspace
 from kervox.operations.job import Job, Source
 from kervox.operations.speakers import model_file
-from kervox.operations.speakers.features import features_branch
+from kervox.operations.speakers.features import FeaturesBranch, features_branch
 from kervox.operations.speakers.shared_fitting import fit_shared, save_talkers
 from kervox.operations.speakers.speaker_fitting import add_speakers, fit_threshold
 from kervox.operations.speakers.speech import UNUSABLE_NAMES, by_speaker
@@ -115,20 +114,15 @@ def fingerprint_of(corpus: Corpus, recipe: Recipe) -> str:
 
 def train_model(
     corpus: Corpus,
-    branch: Branch,
+    branch: FeaturesBranch,
     mapped: Mapped,
     executor: Executor,
     path: Location,
     known: Collection[str] = (),
 ) -> tuple[TrainingResult, Location]:
-    """Build a model out of sight, from the features' branch, unless it would lose a `known` speaker."""
-    features: Any = branch.operation
-    workspace, recipe, speech = (
-        branch.sink.workspace,
-        features.recipe,
-        by_speaker(corpus, branch, mapped),
-    )
-    assert workspace is not None
+    """Build a model out of sight from mapped features, unless it would lose a `known` speaker."""
+    recipe, workspace = branch.operation.recipe, branch.sink.workspace
+    speech = by_speaker(corpus, branch, mapped)
     if not speech.excerpts.keys() >= set(known) or len(speech.excerpts) < 1 + recipe.adaptation:
         log_failures(speech.failures)
         check_none_is_lost(path, known, speech.excerpts)
