@@ -171,6 +171,14 @@ def test_other_commands_are_refused(root, command):
     assert not (root / "ran").exists()
 
 
+def test_audio_in_a_kaldi_archive(root):
+    first, second = ((root / f"wavs/{name}.wav").read_bytes() for name in "ab")
+    put(root / "wav.ark", b"a " + first + b"b AUDIO\3" + len(second).to_bytes(3, "little") + second)
+    put(root / "data/wav.scp", f"a wav.ark:2\nb wav.ark:{len(first) + 4}\nc wav.ark:5\n")
+    assert [name for name, _ in kervox.export("data", "out").failures] == ["c"]
+    assert [(root / f"out/{name}.wav").read_bytes() for name in "ab"] == [first, second]
+
+
 def test_relative_paths_and_root(root):
     put(root / "lists/x.csv", "path\nwavs/a.wav\n")
     assert Corpus.read("lists/x.csv")["path"] == [str(root / "wavs/a.wav")]

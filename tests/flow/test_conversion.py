@@ -64,6 +64,14 @@ def test_each_audio_format_and_no_clipping(tmp_path, audio_format):
     assert float(row["loudness"]) == pytest.approx(lufs(tmp_path / "out" / row["path"]), abs=0.5)
 
 
+def test_a_rate_that_the_codec_lacks_is_named(tmp_path):
+    corpus = small_corpus(tmp_path / "in")
+    with pytest.raises(kervox.UsageError, match=r"opus needs 8000, .* not 22050"):
+        kervox.export(corpus, tmp_path / "out", audio_format="opus", rate=22050)
+    ((name, cause),) = kervox.export(corpus, tmp_path / "out", audio_format="opus").failures
+    assert (name, "see --rate" in cause) == ("bob/one.wav", True)
+
+
 def test_a_change_of_conversion_redoes_the_outputs(tmp_path):
     corpus = small_corpus(tmp_path / "in")
     runs = [{}, {"rate": 8000}, {"rate": 8000}, {"mono": True}]

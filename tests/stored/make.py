@@ -4,6 +4,7 @@ A sample stands for what users have stored. Add one for a new format version; ne
 """
 
 import json
+import os
 import shutil
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -15,6 +16,9 @@ from kervox.corpus import store
 from kervox.denoisers.learned import model_file
 from kervox.flow.outputs import journal
 from tests.builders import SR, noisy, voices, write
+
+# Unpacking loses the sources' times, by which a corpus that has moved is known.
+SOURCE_TIME = 1_700_000_000
 
 
 def answers(folder):
@@ -28,6 +32,8 @@ def main(scratch):
     folder = scratch / "sample"
     write(folder / "in/ann/é.wav", noisy(0.1))
     write(folder / "in/bob/x.flac", noisy(0.1).reshape(2, -1), 8000)
+    for path in (folder / "in").glob("*/*"):
+        os.utime(path, (SOURCE_TIME, SOURCE_TIME))
     kervox.ingest(folder / "in", folder / "store.zarr")
     kervox.enhance(folder / "in", folder / "enhanced")
     (folder / "enhanced/.kervox/corpus").write_text("in")

@@ -21,8 +21,8 @@ AUDIO_FORMATS = {
     "opus": ("OGG", "OPUS"),
 }
 _CODEC_RATES = {
-    "OPUS": (8000, 12000, 16000, 24000, 48000),
-    "MPEG_LAYER_III": (8000, 11025, 12000, 16000, 22050, 24000, 32000, 44100, 48000),
+    "opus": (8000, 12000, 16000, 24000, 48000),
+    "mp3": (8000, 11025, 12000, 16000, 22050, 24000, 32000, 44100, 48000),
 }
 # A lossy codec overshoots its input, so it gets more headroom.
 _HIGHEST_PEAK, _HIGHEST_LOSSY_PEAK = 0.99, 0.8
@@ -47,9 +47,16 @@ class Conversion:
         if self.audio_format not in (None, *AUDIO_FORMATS):
             known = ", ".join(AUDIO_FORMATS)
             raise UsageError(f"audio_format must be one of {known}, not {self.audio_format!r}")
+        if rate is not None and (problem := self._problem_with(int(rate))):
+            raise UsageError(problem)
         # Plain numbers, so that equal settings are recorded equally.
         object.__setattr__(self, "rate", rate and int(rate))
         object.__setattr__(self, "loudness", None if lufs is None else float(lufs))
+
+    def _problem_with(self, sr: int) -> str:
+        rates = _CODEC_RATES.get(self.audio_format or "", (sr,))
+        listed = ", ".join(map(str, rates))
+        return "" if sr in rates else f"{self.audio_format} needs {listed} Hz, not {sr}; see --rate"
 
     def format_for(self, source: AudioFormat) -> AudioFormat:
         """Return the format to write, with the source's sample format or the nearest to it."""
@@ -67,8 +74,8 @@ class Conversion:
         """Convert and write a signal, and return what the table says of the file."""
         signal, facts = (signal.mono() if self.mono else signal), {}
         signal = signal.resampled(self.rate or signal.sr)
-        if signal.sr not in (rates := _CODEC_RATES.get(kind.sample_format, (signal.sr,))):
-            raise RecordingError(f"{self.audio_format} needs one of the rates {rates}; see --rate")
+        if problem := self._problem_with(signal.sr):
+            raise RecordingError(problem)
         if self.loudness is not None:
             signal, facts["loudness"] = _normalised(signal, self.loudness, highest_peak(kind))
         clipped = write_audio(path, signal, kind)

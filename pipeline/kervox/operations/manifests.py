@@ -72,11 +72,7 @@ def output_table(
     added = dict.fromkeys(name for row in rows for name in row.keys() - {*_OF_THE_FILE, CAUSE})
     news = {name: [row.get(name) for row in rows] for name in _in_order(added, rows)}
     origins: Columns = {}
-    if (
-        cut
-        and with_source
-        and ("source_start" not in given or any(each.start for each in segments))
-    ):
+    if cut and with_source and not _were_cut_already(given, own, segments):
         ends = zip(segments, get(own, "duration"), strict=True)
         origins["source_start"] = [segment.start for segment in segments]
         origins["source_end"] = [s.end or (d and round(s.start + d, 6)) for s, d in ends]
@@ -92,6 +88,20 @@ def output_table(
     table = {name: own[name] for name in _FIRST} | news | {"id": ids}
     table |= {name: own[name] for name in ("start", "end", "channel")} | member | origins
     return table | making_way(given, table) | {LENGTH: own[LENGTH]}, failures
+
+
+def _were_cut_already(given: Columns, own: Columns, segments: Sequence[Segment]) -> bool:
+    """Tell whether the rows are whole clips, whose `source_start` and `source_end` still hold."""
+    times = get(given, "source_start"), get(given, "source_end"), get(own, "duration")
+    return "source_start" in given and not any(
+        each.start
+        or (
+            {type(start), type(end)} == {float}
+            and length
+            and end - start - length > _DURATION_TOLERANCE
+        )
+        for each, start, end, length in zip(segments, *times, strict=True)
+    )
 
 
 def _in_order(names: dict[str, Any], rows: Sequence[Row]) -> list[str]:

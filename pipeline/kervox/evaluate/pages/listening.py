@@ -81,12 +81,21 @@ def _place(name: str, path: str, member: str | None, row: Row, prefix: str) -> R
 
 
 def _sources(sample: dict[str, Row], source: Location | None) -> list[Row]:
+    """Find each row by its id or, if it was made by `--segments` or the like, by its recording."""
     try:
-        found = {each.name: each for each in Corpus.read(source).segments} if source else {}
+        segments = (
+            [each for each in Corpus.read(source).segments if not each.cause] if source else []
+        )
     except UsageError:
         return []
-    rows = ((name, found.get(row["source"]), row) for name, row in sample.items())
-    return [_place(n, s.path, s.member, row, "source_") for n, s, row in rows if s and not s.cause]
+    by_id, by_name = {each.id: each for each in segments}, {each.name: each for each in segments}
+    places = []
+    for name, row in sample.items():
+        if (same := by_id.get(str(row.get("id")))) and same.name == row["source"]:
+            places.append(_place(name, same.path, same.member, same._asdict(), ""))
+        elif whole := by_name.get(row["source"]):
+            places.append(_place(name, whole.path, whole.member, row, "source_"))
+    return places
 
 
 def _estimate(places: list[Row], executor: Executor) -> dict[str, tuple[Segment, float]]:

@@ -4,7 +4,6 @@ import importlib.metadata
 import json
 import pickle
 import queue
-import threading
 import time
 import uuid
 from collections.abc import Callable
@@ -21,7 +20,6 @@ from kervox.flow.tasks import Task
 
 DEFAULT_TIMEOUT = 60.0
 _SECONDS_BETWEEN_LOOKS = 1.0
-_SECONDS_TO_SETTLE, _is_settled = 0.3, threading.Event()
 _LOST = "the connection to the scheduler was lost; the same command resumes"
 
 
@@ -145,7 +143,7 @@ class Link:
     def _check_workers(self) -> None:
         """Ask all present workers at once. Each task asks again, for those that join later."""
         payload = pickle.dumps((_perform, self._needs, None))
-        if payload == self._checked:
+        if self._needs is None or payload == self._checked:
             return
         answers = self._ask(self.client.run, self._entry, self._version, payload, on_error="return")
         for worker, answer in sorted(answers.items()):
@@ -187,11 +185,6 @@ class Link:
 def _perform(needs: Needs | None, call: Any, *earlier: tuple[str, Any]) -> tuple[str, Any] | None:
     if needs is not None:
         needs.check()
-    # A nanny gives up on a worker that dies before it has reported for duty. So one that has just
-    # replaced a crashed worker waits a moment, since it may be given the same task.
-    if not _is_settled.is_set() and call is not None:
-        time.sleep(_SECONDS_TO_SETTLE)
-    _is_settled.set()
     return call and (get_worker().address, call(*(result for _, result in earlier)))
 
 

@@ -33,6 +33,8 @@ _DASK_DEFAULTS = {
     "distributed.worker.profile.interval": "100ms",
     "distributed.worker.memory.monitor-interval": "500ms",
     "distributed.scheduler.allowed-failures": 1,
+    # Or Dask closes a nanny for good if its worker is down again 15 s after an earlier crash.
+    "distributed.deploy.lost-worker-timeout": "365d",
 }
 
 
