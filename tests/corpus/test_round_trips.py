@@ -134,6 +134,7 @@ def test_a_store(corpus, turns, tmp_path):
 @pytest.mark.parametrize(("kind", "name"), MANIFESTS.items())
 def test_long_tables_give_what_short_ones_do(corpus, turns, tmp_path, monkeypatch, kind, name):
     monkeypatch.setattr(columns, "ROWS_AT_ONCE", 4)
+    monkeypatch.setattr(columns, "_LONG", 6)
     corpus.write(tmp_path / name, kind)
     back = Corpus.read(tmp_path / name).keep("weight >= 0")
     assert not isinstance(back.table["text"], list)

@@ -31,8 +31,8 @@ _GUESSED_COMPRESSION = 4
 _KEPT_SECONDS = 65
 
 
-class _Reader(soundfile.SoundFile):  # type: ignore[misc]
-    """soundfile seeks after each read of a seekable file, which corrupts MP3 and Opus."""
+class InOrder(soundfile.SoundFile):  # type: ignore[misc]
+    """soundfile seeks around each read or write, which is slow, and corrupts MP3 and Opus."""
 
     def seekable(self) -> bool:
         return False
@@ -114,7 +114,7 @@ def check_finite(samples: Array) -> None:
         raise RecordingError(f"it holds samples that are NaN, infinite or beyond {MAX_MAGNITUDE:g}")
 
 
-def _read(file: _Reader, count: int, kind: AudioFormat) -> Array:
+def _read(file: InOrder, count: int, kind: AudioFormat) -> Array:
     if file.subtype == "PCM_16":  # NumPy converts several times faster than libsndfile.
         integers = file.read(count, "int16", always_2d=True).T
         samples: Array = np.multiply(integers, np.float32(2**-15), order="C")
@@ -131,11 +131,11 @@ def _settled(samples: Array, kind: AudioFormat) -> Array:
 
 
 @contextmanager
-def _opened(raw: Any, quirks: Quirks) -> Iterator[_Reader]:
+def _opened(raw: Any, quirks: Quirks) -> Iterator[InOrder]:
     raw.seek(0)
     target, problem = _for_libsndfile(raw, quirks), "not readable as audio"
     try:
-        with _Reader(target) as file:
+        with InOrder(target) as file:
             problem = "truncated or damaged"
             yield file
     except soundfile.LibsndfileError as error:

@@ -9,6 +9,7 @@ import soundfile
 
 from kervox.arrays import Array
 from kervox.audio.formats import AudioFormat
+from kervox.audio.reading import InOrder
 from kervox.audio.signal import Signal
 from kervox.errors import RecordingError
 
@@ -33,7 +34,7 @@ def write_audio(path: Path, signal: Signal, kind: AudioFormat) -> int:
     kind = large_enough(kind, signal.length * channels)
     with _Sink(path, "w+") as sink:
         try:
-            with soundfile.SoundFile(
+            with InOrder(
                 sink, "w", sr, channels, kind.sample_format, kind.endian, kind.container
             ) as file:
                 for block in signal.blocks():

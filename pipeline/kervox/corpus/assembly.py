@@ -58,7 +58,7 @@ def found_paths(columns: Columns, source: str, find: Callable[[str], str]) -> li
 def names_of(columns: Columns, base: str) -> list[str]:
     """Return each row's recording below `base`. One in a shard is named after its row's id."""
     paths = get(columns, "path")
-    below = {path: name_below(path, base) for path in set(paths)}
+    below = {path: name_below(path, base) for path in dict.fromkeys(paths)}
     if "member" not in columns:
         return list(map(below.__getitem__, paths))
     rows = zip(paths, texts(columns, "member"), texts(columns, "id"), strict=True)

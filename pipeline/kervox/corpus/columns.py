@@ -19,6 +19,8 @@ Columns: TypeAlias = dict[str, Column]
 Row: TypeAlias = dict[str, Any]
 
 ROWS_AT_ONCE = 20_000
+# Loading Arrow takes as much memory as it saves on this many rows.
+_LONG = 150_000
 
 # Kervox's own notes on a row, which are never written: why it cannot be honoured, its line in the
 # manifest, its recording's samples per channel, and Lhotse's features of that recording.
@@ -73,9 +75,9 @@ def making_way(columns: Columns, names: Iterable[str]) -> Columns:
     return {free_name(n, columns) if n in names else n: column for n, column in columns.items()}
 
 
-def compact(column: Column) -> Column:
-    """Return a long list of one plain type as an Arrow array."""
-    if not isinstance(column, list) or len(column) < ROWS_AT_ONCE:
+def compact(column: Column, *, is_long: bool = False) -> Column:
+    """Return a list of one plain type as an Arrow array, if it is long or part of a long column."""
+    if not isinstance(column, list) or not (is_long or len(column) > _LONG):
         return column
     if len(kinds := set(map(type, column)) - {type(None)}) <= 1 and kinds <= {
         str,
@@ -128,12 +130,19 @@ def _joined(parts: Sequence[Columns], name: str) -> Column:
             if len(kinds) == 1:
                 kind = kinds.pop()
                 return pyarrow.chunked_array([c for a in arrays for c in a.cast(kind).chunks], kind)
-    return [value for part in parts for value in get(part, name)]
+    return list(chain.from_iterable(get(part, name) for part in parts))
 
 
 def from_batches(batches: Iterable[Columns]) -> Columns:
+    parts, rows, compacted = list[Columns](), 0, 0
     with without_collections():
-        return concatenate([{n: compact(c) for n, c in batch.items()} for batch in batches])
+        for batch in batches:
+            parts.append(batch)
+            if (rows := rows + row_count(batch)) > _LONG:
+                for part in parts[compacted:]:
+                    part.update({name: compact(c, is_long=True) for name, c in part.items()})
+                compacted = len(parts)
+        return concatenate(parts)
 
 
 def from_rows(rows: Iterable[Row]) -> Columns:

@@ -8,7 +8,7 @@ from collections import Counter
 from typing import Any
 
 from kervox.corpus.assembly import names_of
-from kervox.corpus.columns import CAUSE, LINE, Columns, get, texts
+from kervox.corpus.columns import CAUSE, LINE, Columns, get, texts, without_collections
 from kervox.corpus.kinds.shards import is_clip
 from kervox.corpus.segment import Segment
 from kervox.errors import cause_of
@@ -38,13 +38,17 @@ def _status(path: str) -> Status | str:
     return local_status(status) if stat.S_ISREG(status.st_mode) else "not a regular file"
 
 
+@without_collections()
 def make_segments(
     columns: Columns, base: str, folder: str | None
 ) -> tuple[list[Segment], set[Any]]:
     """Return a segment for each row, and the identities of the files that they are in."""
     paths, members, names = get(columns, "path"), texts(columns, "member"), names_of(columns, base)
     stores = {p for p, m in zip(paths, members, strict=True) if m and not is_clip(p, m)}
-    known, stored = statuses(list(set(paths) - stores), folder), dict[tuple[str, str], Any]()
+    known, stored = (
+        statuses([p for p in dict.fromkeys(paths) if p not in stores], folder),
+        dict[tuple[str, str], Any](),
+    )
     for store in stores:
         from kervox.corpus.store import read_stamps
 

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from kervox.corpus.columns import CAUSE, Row
+from kervox.corpus.columns import CAUSE, Row, without_collections
 from kervox.corpus.corpus import Corpus
 from kervox.errors import Failure, RecordingError, UsageError, cause_of, logger
 from kervox.fingerprints import fingerprint
@@ -76,6 +76,7 @@ class _Map:
             self._work(pending)
         return [self._mapped(owner, pending[owner], finished[owner]) for owner in owners]
 
+    @without_collections()
     def _resume(self, owner: int) -> list[int]:
         """Give each unit its key, and return those that no earlier run has finished."""
         (operation, sink), units = self._branches[owner], self._units[owner]
@@ -101,6 +102,7 @@ class _Map:
             else:
                 self._units[owner][number] = unit._replace(header=header)
 
+    @without_collections()
     def _admit(self, owner: int, pending: list[int]) -> list[int]:
         (operation, sink), units = self._branches[owner], self._units[owner]
         admitted = []

@@ -4,11 +4,12 @@ Kervox replaces only what it wrote itself, from the same corpus, and nobody has 
 """
 
 import os
+import stat
 from collections.abc import Collection, Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
-from kervox.corpus.columns import Row
+from kervox.corpus.columns import Row, without_collections
 from kervox.corpus.kinds.interface import Files
 from kervox.corpus.segment import Segment
 from kervox.errors import RecordingError, UsageError
@@ -37,6 +38,7 @@ class Ownership:
         The identities of the files that are being read, which are never replaced.
     """
 
+    @without_collections()
     def __init__(
         self,
         folder: Location,
@@ -74,12 +76,12 @@ class Ownership:
             return self._listed.get(name)
         if isinstance(self.folder, RemotePath):
             return (self.folder / name).status() if (self.folder / name).is_file() else None
-        for stat in (os.stat, os.lstat):
-            try:
-                return local_status(stat(f"{self.folder}/{name}"))
-            except OSError:
-                continue
-        return None
+        try:
+            status = os.lstat(path := f"{self.folder}/{name}")
+        except OSError:
+            return None
+        is_link = stat.S_ISLNK(status.st_mode) and os.path.exists(path)
+        return local_status(os.stat(path) if is_link else status)
 
     def describing(self, name: str) -> list[Entry]:
         """Return the entries that match the file `name` as it is now: none, unless it is ours."""

@@ -4,12 +4,12 @@ import errno
 import json
 import os
 import tempfile
-import uuid
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
+from typing import cast
 
 from kervox.errors import KervoxError, UsageError
 from kervox.fingerprints import fingerprint
@@ -26,7 +26,7 @@ from kervox.storage.remote import RemotePath, side_by_side
 
 
 def _new_name() -> str:
-    return uuid.uuid4().hex
+    return os.urandom(16).hex()
 
 
 @dataclass(frozen=True)
@@ -76,7 +76,7 @@ class Workspace:
 
     def new_file(self) -> Path:
         """Return an unused local path, to be written and then `put` in place."""
-        return Path(str(self._drafts), _new_name())
+        return cast(Path, self._drafts) / _new_name()
 
     def put(self, file: Path, path: str | Location) -> None:
         try:

@@ -4,6 +4,7 @@ import posixpath
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import astuple, replace
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -80,7 +81,7 @@ class FolderSink(Encoding):
         self._ownership, self.workspace = ownership, ownership.workspace
         self.folder, self.origin = ownership.folder, ownership.origin
         self._prefix, self._cut, self._split = prefix, cut, split
-        self._stems, self._admitted = Counter[str](), set[str]()
+        self._admitted = set[str]()
 
     def units(self, segments: list[Segment]) -> tuple[list[Segment], Sequence[int]]:
         """A cut unit's `output` is its file's name, until `admit` adds the suffix."""
@@ -97,9 +98,12 @@ class FolderSink(Encoding):
                 is_plain = each.cause or (each.is_whole and each.label is each.name)
                 whole = {"label": each.name, "start": 0.0, "end": None, "channel": channel}
                 units.append(each if is_plain else each._replace(**whole))  # type: ignore[arg-type]
-        names = {unit.name for unit in units}
-        self._stems = Counter(stem_of(name).casefold() for name in names)
+        self._names = [unit.name for unit in units]
         return units, owners
+
+    @cached_property
+    def _stems(self) -> Counter[str]:
+        return Counter(stem_of(name).casefold() for name in set(self._names))
 
     def finished(self, units: list[Segment]) -> list[Row | None]:
         return list(map(self._finished, units)) if self._ownership.names else [None] * len(units)
