@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from functools import cache
 
 import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
+from numpy.lib.stride_tricks import as_strided
 
 from kervox.arrays import Array
 
@@ -60,9 +60,10 @@ class Stft:
         """Return the complex64 frames of the samples that `samples_under` names."""
         import scipy.fft  # Late: a client that only plans never needs it.
 
-        windows = sliding_window_view(samples, self.frame_length, axis=-1)[
-            ..., :: self.hop_length, :
-        ]
+        *outer, step = samples.strides
+        shape = *samples.shape[:-1], max(0, samples.shape[-1] // self.hop_length - 1)
+        strides = *outer, self.hop_length * step, step
+        windows = as_strided(samples, (*shape, self.frame_length), strides, writeable=False)
         windowed = np.multiply(windows, sine_window(self.frame_length), dtype=np.float32)
         frames: Array = scipy.fft.rfft(windowed)
         return frames
