@@ -26,7 +26,7 @@ _CODEC_RATES = {
 }
 # A lossy codec overshoots its input, so it gets more headroom.
 _HIGHEST_PEAK, _HIGHEST_LOSSY_PEAK = 0.99, 0.8
-_QUIETEST_LUFS = -70
+_QUIETEST_LUFS, _TOLERANCE_LU = -70, 0.1
 
 
 @dataclass(frozen=True)
@@ -57,6 +57,11 @@ class Conversion:
         rates = _CODEC_RATES.get(self.audio_format or "", (sr,))
         listed = ", ".join(map(str, rates))
         return "" if sr in rates else f"{self.audio_format} needs {listed} Hz, not {sr}; see --rate"
+
+    def falls_short(self, lufs: float | None) -> bool:
+        """Tell whether a file of that loudness is quieter than was asked for."""
+        wanted = self.loudness
+        return wanted is not None and lufs is not None and lufs < wanted - _TOLERANCE_LU
 
     def format_for(self, source: AudioFormat) -> AudioFormat:
         """Return the format to write, with the source's sample format or the nearest to it."""

@@ -151,8 +151,7 @@ def write_folder(
     if not failures:
         workspace.clear_parts()
 
-    own_maps, wanted = mapped[: len(sinks)], job.conversion.loudness
-    reached = filter(None, get(table, "loudness") if wanted is not None else ())
+    own_maps = mapped[: len(sinks)]
     result = RunResult(
         sum(each.done for each in own_maps),
         sum(each.up_to_date for each in own_maps),
@@ -160,7 +159,7 @@ def write_folder(
         sorted(failures),
         len(ownership.ours(left_over)),
         corpus.passed_over,
-        sum(lufs < (wanted or 0) - 0.1 for lufs in reached),
+        sum(map(job.conversion.falls_short, get(table, "loudness"))),
     )
     return result, table, mapped[len(sinks) :]
 
@@ -194,9 +193,8 @@ def _write_file(job: Job, corpus: Corpus, output: Location, operation: Operation
             workspace.clear_parts()
     for _, cause in mapped.failures:
         raise RecordingError(f"{source}: {cause}")
-    lufs = mapped.rows[0].get("loudness")
-    is_below = lufs is not None and lufs < (conversion.loudness or 0) - 0.1
-    return RunResult(1, 0, mapped.seconds, [], below_loudness=is_below)
+    below = int(conversion.falls_short(mapped.rows[0].get("loudness")))
+    return RunResult(1, 0, mapped.seconds, [], below_loudness=below)
 
 
 def _check_output_file(source: Location, output: Location, job: Job) -> None:
