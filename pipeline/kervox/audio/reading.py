@@ -23,7 +23,9 @@ from kervox.errors import RecordingError
 # Opens a recording's bytes: a file, an object or a member of a shard.
 Opener: TypeAlias = Callable[[], Any]
 
-_SAMPLES_AT_ONCE = 2**17
+# Up to this much is decoded beyond the end of a segment, and wasted.
+_SAMPLES_AT_ONCE = 2**15
+_LONG_FLAC_SAMPLES = 2**20
 _UNKNOWN_LENGTH = 2**63 - 1
 # Samples per byte, for a file that gives no length. Too high a guess only costs idle tasks.
 _GUESSED_COMPRESSION = 4
@@ -55,7 +57,7 @@ def probe(opener: Opener) -> Header:
                 access, length = Access.ESTIMATED, _GUESSED_COMPRESSION * size // channels
             elif quirks.uncounted_mp3:
                 access = Access.ESTIMATED
-            elif file.format == "FLAC" and length > 2 * _SAMPLES_AT_ONCE:
+            elif file.format == "FLAC" and length > _LONG_FLAC_SAMPLES:
                 file.seek(length - 1)  # Raises if it is not there, before work is planned for it.
     return Header(kind, sr, channels, length, access)
 

@@ -18,9 +18,11 @@ Column: TypeAlias = Any
 Columns: TypeAlias = dict[str, Column]
 Row: TypeAlias = dict[str, Any]
 
-ROWS_AT_ONCE = 20_000
+# So few that their objects stay in the processor's cache from one pass over them to the next.
+ROWS_AT_ONCE = 500
 # Loading Arrow takes as much memory as it saves on this many rows.
 _LONG = 150_000
+_ARROW_TYPES = {str: "string", int: "int64", float: "double", bool: "bool", None: "null"}
 
 # Kervox's own notes on a row, which are never written: why it cannot be honoured, its line in the
 # manifest, its recording's samples per channel, and Lhotse's features of that recording.
@@ -79,17 +81,12 @@ def compact(column: Column, *, is_long: bool = False) -> Column:
     """Return a list of one plain type as an Arrow array, if it is long or part of a long column."""
     if not isinstance(column, list) or not (is_long or len(column) > _LONG):
         return column
-    if len(kinds := set(map(type, column)) - {type(None)}) <= 1 and kinds <= {
-        str,
-        int,
-        float,
-        bool,
-    }:
+    kinds = set(map(type, column)) - {type(None)}
+    if len(kinds) <= 1 and (name := _ARROW_TYPES.get(next(iter(kinds), None))):
         import pyarrow
 
         with suppress(UnicodeError, OverflowError):
-            kind = pyarrow.array([next((v for v in column if v is not None), None)]).type
-            return pyarrow.chunked_array(list(in_lists(column)), kind)
+            return pyarrow.chunked_array(list(in_lists(column)), pyarrow.type_for_alias(name))
     return column
 
 
