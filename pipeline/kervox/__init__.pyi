@@ -8,7 +8,6 @@ from .evaluate.demonstration import DEMO_CORPUS as DEMO_CORPUS
 from .evaluate.demonstration import demo as demo
 from .evaluate.reporting import report as report
 from .evaluate.reproduction import reproduce as reproduce
-from .operations.audio_output import RunResult as RunResult
 from .operations.datasets import enhance_dataset as enhance_dataset
 from .operations.datasets import open_store as open_store
 from .operations.datasets import waveform as waveform
@@ -18,6 +17,7 @@ from .operations.export import export as export
 from .operations.fit_denoiser import fit_denoiser as fit_denoiser
 from .operations.ingest import ingest as ingest
 from .operations.mix import mix as mix
+from .operations.results import RunResult as RunResult
 from .operations.run import run as run
 from .operations.score import score as score
 from .operations.speakers.identification import identify as identify

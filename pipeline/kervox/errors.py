@@ -19,6 +19,10 @@ class RecordingError(KervoxError):
     """One recording cannot be processed. The message is the cause; a run adds the name."""
 
 
+class MiscountedError(RecordingError):
+    """A recording's header gave the wrong length, so it has to be read again to its end."""
+
+
 class ClusterError(KervoxError):
     """The cluster cannot be started or used, or was lost. Finished work is kept."""
 

@@ -5,7 +5,7 @@ import signal
 import time
 from pathlib import Path
 
-from kervox.audio import reading
+from kervox.audio import sndfile
 from kervox.flow import tasks
 
 POISONED_RATE = 16001
@@ -41,7 +41,7 @@ class Log:
 
 
 def dask_setup(worker):
-    run, read = tasks.Call.__call__, reading._read
+    run, read = tasks.Call.__call__, sndfile._read
 
     def logged(call, *earlier):
         Log().begin(call.stage, call.seconds)
@@ -52,4 +52,4 @@ def dask_setup(worker):
             os.kill(os.getpid(), signal.SIGKILL)
         return read(file, *arguments)
 
-    tasks.Call.__call__, reading._read = logged, read_or_die
+    tasks.Call.__call__, sndfile._read = logged, read_or_die

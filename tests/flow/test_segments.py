@@ -6,7 +6,7 @@ from click.testing import CliRunner
 
 import kervox
 from kervox import Corpus
-from kervox.audio import reading
+from kervox.audio import sndfile
 from kervox.cli import main
 from kervox.measures.ratios import snr
 from tests.builders import (
@@ -52,11 +52,11 @@ def decoded(monkeypatch):
     """The samples that this process decodes."""
     counts = []
 
-    def counting(file, *arguments, original=reading._read):
+    def counting(file, *arguments, original=sndfile._read):
         counts.append((samples := original(file, *arguments)).shape[1])
         return samples
 
-    monkeypatch.setattr(reading, "_read", counting)
+    monkeypatch.setattr(sndfile, "_read", counting)
     return counts
 
 

@@ -7,7 +7,7 @@ import pytest
 import soxr
 
 import kervox
-from kervox.audio import reading
+from kervox.audio import sndfile
 from kervox.dsp.mixing import add_noise
 from kervox.operations.speakers import training
 from kervox.operations.speakers.model_file import load_model
@@ -175,13 +175,13 @@ def test_run_decodes_each_file_once_even_across_an_interruption(
     def interrupt(*_):
         raise KeyboardInterrupt
 
-    def counting(file, *arguments, original=reading._read):
+    def counting(file, *arguments, original=sndfile._read):
         samples = original(file, *arguments)
         decoded.append(samples.shape[1])
         return samples
 
     decoded = []
-    monkeypatch.setattr(reading, "_read", counting)
+    monkeypatch.setattr(sndfile, "_read", counting)
     with monkeypatch.context() as patch:
         patch.setattr(training, "fit_threshold", interrupt)
         with pytest.raises(KeyboardInterrupt):

@@ -58,17 +58,21 @@ def test_the_model_takes_another_speaker_and_its_damage_is_noticed(sample, clien
         answers(sample)
 
 
-def test_outputs_in_a_journal_of_version_1_stay_finished(tmp_path):
+def journal_of_version_1(source, output):
     """Its keys hold absolute paths, so this one is written here as that version wrote it."""
-    source, output = write(tmp_path / "in/x.wav"), write(tmp_path / "out/x.wav")
     settings = fingerprint(*make_denoiser().identity)
     recipe = fingerprint(
         str(source), "x.wav", source.stat().st_size, source.stat().st_mtime_ns, settings
     )
     entry = {"name": "x.wav", "recipe": recipe, "size": output.stat().st_size, "sha256": ""}
     entry |= {"mtime_ns": output.stat().st_mtime_ns, "sr": 16000, "channels": 1, "length": 8000}
-    (journal := tmp_path / "out/.kervox/journal").mkdir(parents=True)
+    (journal := output.parent / ".kervox/journal").mkdir(parents=True)
     (journal / "a.json").write_text(json.dumps({"version": 1, "entries": [entry | {"clipped": 3}]}))
+
+
+def test_outputs_in_a_journal_of_version_1_stay_finished(tmp_path):
+    source, output = write(tmp_path / "in/x.wav"), write(tmp_path / "out/x.wav")
+    journal_of_version_1(source, output)
     for _ in range(2):
         assert kervox.enhance(source.parent, output.parent).up_to_date == 1
         assert manifest(output.parent)["x.wav"]["clipped"] == "3"
@@ -77,3 +81,11 @@ def test_outputs_in_a_journal_of_version_1_stay_finished(tmp_path):
 def test_the_journal_still_claims_its_files(sample):
     result = kervox.enhance(sample / "in", sample / "enhanced", method="specsub", workers=1)
     assert (result.done, result.failures) == (2, [])
+
+
+def test_an_output_that_version_1_cut_short_is_made_again(tmp_path):
+    source = write(tmp_path / "in/x.wav")
+    source.write_bytes(2 * source.read_bytes())
+    journal_of_version_1(source, write(tmp_path / "out/x.wav"))
+    assert kervox.enhance(source.parent, tmp_path / "out").done == 1
+    assert len(read(tmp_path / "out/x.wav")) == 16000

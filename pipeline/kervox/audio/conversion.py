@@ -7,9 +7,10 @@ from typing import Any
 
 import soundfile
 
-from kervox.audio.formats import MAX_RATE, MIN_RATE, AudioFormat
+from kervox.audio.formats import MAX_RATE, MIN_RATE, WAV_FAMILY, AudioFormat, Header
 from kervox.audio.signal import Signal
-from kervox.audio.writing import WAV_FAMILY, write_audio
+from kervox.audio.tags import Tags
+from kervox.audio.writing import write_audio
 from kervox.errors import RecordingError, UsageError
 
 # Each `--audio-format`'s container and, for a lossy one, its codec.
@@ -58,6 +59,10 @@ class Conversion:
         listed = ", ".join(map(str, rates))
         return "" if sr in rates else f"{self.audio_format} needs {listed} Hz, not {sr}; see --rate"
 
+    def keeps_shape(self, header: Header) -> bool:
+        """Tell whether a recording keeps its rate and its channels."""
+        return self.rate in (None, header.sr) and not (self.mono and header.channels > 1)
+
     def falls_short(self, lufs: float | None) -> bool:
         """Tell whether a file of that loudness is quieter than was asked for."""
         wanted = self.loudness
@@ -75,7 +80,9 @@ class Conversion:
             return AudioFormat(container, kind.sample_format)
         return AudioFormat(container, "PCM_16" if (kind.bits or 32) <= 16 else "PCM_24")
 
-    def write(self, path: Path, signal: Signal, kind: AudioFormat) -> dict[str, Any]:
+    def write(
+        self, path: Path, signal: Signal, kind: AudioFormat, tags: Tags | None
+    ) -> dict[str, Any]:
         """Convert and write a signal, and return what the table says of the file."""
         signal, facts = (signal.mono() if self.mono else signal), {}
         signal = signal.resampled(self.rate or signal.sr)
@@ -83,7 +90,7 @@ class Conversion:
             raise RecordingError(problem)
         if self.loudness is not None:
             signal, facts["loudness"] = _normalised(signal, self.loudness, highest_peak(kind))
-        clipped = write_audio(path, signal, kind)
+        clipped = write_audio(path, signal, kind, tags)
         shape = {"sr": signal.sr, "channels": signal.channels, "length": signal.length}
         return {**shape, "clipped": clipped, **facts}
 

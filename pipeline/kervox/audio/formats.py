@@ -6,6 +6,7 @@ from typing import NamedTuple
 from kervox.errors import RecordingError
 
 MIN_RATE, MAX_RATE, MAX_CHANNELS = 1_000, 384_000, 64
+MAX_FLAC_CHANNELS = 8
 # Float samples beyond this would overflow a single-precision FFT.
 MAX_MAGNITUDE = 1e30
 
@@ -15,14 +16,27 @@ _BITS = {
     "ALAC_16": 16, "ALAC_20": 20, "ALAC_24": 24, "ALAC_32": 32,
 }  # fmt: skip
 _FLOATS = ("FLOAT", "DOUBLE")
-M4A = "M4A"
+_PLAIN = {*_FLOATS, *(name for name in _BITS if not name.startswith("ALAC"))}
+# The containers that are only read, with the one that is written for each. FLAC holds few channels.
+_REPLACED = {"M4A": "FLAC", "OTHER": "FLAC", "OTHER_MULTICHANNEL": "WAV"}
 
+WAV_FAMILY = ("WAV", "WAVEX", "RF64")
 WRITABLE_SUFFIXES = {
-    ".wav": "WAV", ".wave": "WAV", ".rf64": "RF64", ".w64": "W64", ".flac": "FLAC",
+    ".wav": "WAV", ".wave": "WAV", ".bwf": "WAV", ".rf64": "RF64", ".w64": "W64", ".flac": "FLAC",
     ".aif": "AIFF", ".aiff": "AIFF", ".aifc": "AIFF", ".au": "AU", ".caf": "CAF",
     ".sph": "NIST", ".nist": "NIST",
 }  # fmt: skip
-AUDIO_SUFFIXES = {*WRITABLE_SUFFIXES, ".mp3", ".ogg", ".oga", ".opus", ".m4a", ".aac", ".wma"}
+# A file with one of these is a recording, or a failure. Any other is told by its content.
+AUDIO_SUFFIXES = {
+    *WRITABLE_SUFFIXES, ".mp3", ".mp2", ".ogg", ".oga", ".opus", ".spx", ".m4a", ".m4b", ".aac",
+    ".wma", ".amr", ".awb", ".3ga", ".ac3", ".eac3", ".mka", ".weba", ".wv", ".ape", ".tta",
+    ".shn", ".gsm",
+}  # fmt: skip
+VIDEO_SUFFIXES = {
+    ".mp4", ".m4v", ".mov", ".3gp", ".3g2", ".mkv", ".webm", ".avi", ".wmv", ".asf", ".flv",
+    ".mpg", ".mpeg", ".m2ts", ".ogv", ".mxf",
+}  # fmt: skip
+MEDIA_SUFFIXES = AUDIO_SUFFIXES | VIDEO_SUFFIXES
 
 
 class AudioFormat(NamedTuple):
@@ -32,19 +46,38 @@ class AudioFormat(NamedTuple):
     sample_format: str
     endian: str = "FILE"
 
+    @classmethod
+    def foreign(cls, sample_format: str, channels: int) -> "AudioFormat":
+        """Return the format of a file that only FFmpeg reads."""
+        return cls(
+            "OTHER" if channels <= MAX_FLAC_CHANNELS else "OTHER_MULTICHANNEL", sample_format
+        )
+
     @property
     def lossy(self) -> bool:
         return self.sample_format not in _BITS and self.sample_format not in _FLOATS
 
     @property
-    def becomes_flac(self) -> bool:
-        return self.lossy or self.container == M4A
+    def is_plain(self) -> bool:
+        """Whether each sample has bytes of its own."""
+        return self.sample_format in _PLAIN and self.container != "FLAC"
+
+    @property
+    def byte_order(self) -> str:
+        usual = "BIG" if self.container in ("AIFF", "AU", "CAF") else "LITTLE"
+        return usual if self.endian == "FILE" else self.endian
+
+    @property
+    def new_suffix(self) -> str:
+        """The output's extension, if it cannot be written in the container that it came in."""
+        return f".{self.written.container.lower()}" * (self.lossy or self.container in _REPLACED)
 
     @property
     def written(self) -> "AudioFormat":
-        """The format of the output: the same, but FLAC for a lossy one and for M4A."""
-        if self.becomes_flac:
-            return AudioFormat("FLAC", "PCM_16" if self.lossy else self.sample_format)
+        """The format of the output: the same, but FLAC for a lossy or a foreign one."""
+        if self.lossy or self.container in _REPLACED:
+            container = _REPLACED.get(self.container, "FLAC")
+            return AudioFormat(container, "PCM_16" if self.lossy else self.sample_format)
         if (self.container, self.endian) == ("WAVEX", "BIG"):  # libsndfile only reads this one.
             return self._replace(container="WAV")
         return self
@@ -53,6 +86,13 @@ class AudioFormat(NamedTuple):
     def bits(self) -> int | None:
         """The bits of a written sample, or None for floating point."""
         return _BITS.get(self.written.sample_format)
+
+    @property
+    def sample_bytes(self) -> int:
+        """The size of an uncompressed sample."""
+        if self.sample_format in ("ULAW", "ALAW"):
+            return 1
+        return self.bits // 8 if self.bits else 8 if self.sample_format == "DOUBLE" else 4
 
     @property
     def dtype(self) -> str:
@@ -78,6 +118,12 @@ class Header(NamedTuple):
     length: int
     access: Access
     offset: int = 0
+    is_tagged: bool = False
+
+    @property
+    def uncounted(self) -> "Header":
+        """The same, for reading to the end of the file whatever `length` says."""
+        return self._replace(access=Access.ESTIMATED)
 
 
 def check_limits(sr: int, channels: int) -> None:
@@ -85,12 +131,3 @@ def check_limits(sr: int, channels: int) -> None:
         raise RecordingError(f"the sample rate is {sr:,} Hz, not {MIN_RATE:,} to {MAX_RATE:,}")
     if not 1 <= channels <= MAX_CHANNELS:
         raise RecordingError(f"it has {channels:,} channels, not 1 to {MAX_CHANNELS}")
-
-
-def looks_like_audio(head: bytes) -> bool:
-    """Tell from a file's first 12 bytes."""
-    return (
-        head.startswith((b"fLaC", b"OggS", b"NIST_1A", b"ID3", b".snd", b"caff", b"riff."))
-        or head[8:12] in (b"WAVE", b"AIFF", b"AIFC", b"M4A ")
-        or (len(head) > 1 and head[0] == 0xFF and head[1] & 0xE6 == 0xE2)  # An MP3 frame.
-    )

@@ -1,7 +1,7 @@
 """A recording's samples, read on demand in flat memory, wherever they are kept."""
 
 from collections import deque
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import TypeAlias
 
 import numpy as np
@@ -86,16 +86,27 @@ class Signal:
     def resampled(self, sr: int) -> "Signal":
         if sr == self.sr:
             return self
-        import soxr
 
         def stream(start: int) -> Iterator[Array]:
-            resampler = soxr.ResampleStream(self.sr, sr, self.channels)
-            for block in self.blocks():
-                yield resampler.resample_chunk(np.ascontiguousarray(block.T, np.float32)).T
-            yield resampler.resample_chunk(np.zeros((0, self.channels), np.float32), last=True).T
-            yield np.zeros((self.channels, 1), np.float32)  # soxr may round a half the other way.
+            return resampled(self.blocks(), self.sr, sr, self.channels)
 
         return Signal.streamed(stream, sr, self.channels, round(self.length * sr / self.sr))
+
+
+def resampled(blocks: Iterable[Array], sr: int, new_sr: int, channels: int) -> Iterator[Array]:
+    """Yield blocks at another rate. Their length is the nearest to the same duration."""
+    if new_sr == sr:
+        yield from blocks
+        return
+    import soxr
+
+    resampler, taken, given = soxr.ResampleStream(sr, new_sr, channels), 0, 0
+    for block in blocks:
+        new = resampler.resample_chunk(np.ascontiguousarray(block.T, np.float32)).T
+        taken, given = taken + block.shape[1], given + new.shape[1]
+        yield new
+    last = resampler.resample_chunk(np.zeros((0, channels), np.float32), last=True).T
+    yield excerpt(last, 0, range(round(taken * new_sr / sr) - given))
 
 
 class _Window:

@@ -1,70 +1,45 @@
-"""Files as libsndfile is shown them, when it cannot be left to read them itself."""
+"""Part of a file as a file of its own, for a decoder that must not see the rest as it is."""
 
 import os
 from typing import Any
 
 
 class View:
-    """Keeps the first read error, which libsndfile would take for the end of the audio."""
+    """The bytes `head`, and then a `span` of a file.
 
-    def __init__(self, file: Any) -> None:
-        self._file, self._error = file, list[OSError]()
-
-    def tell(self) -> int:
-        return int(self._file.tell())
-
-    def seek(self, offset: int, whence: int = os.SEEK_SET) -> int:
-        return int(self._file.seek(offset, whence))
-
-    def readinto(self, buffer: Any) -> int:
-        try:
-            return 0 if self._error else int(self._file.readinto(buffer))
-        except OSError as error:
-            self._error.append(error)
-            return 0
-
-    def check(self) -> None:
-        if self._error:
-            raise self._error[0]
-
-
-class OpenEndedWav(View):
-    """A WAV file whose data length reads as unknown, so that libsndfile reads to its end."""
-
-    def __init__(self, file: Any, length_at: int) -> None:
-        super().__init__(file)
-        self._length_at = length_at
-
-    def readinto(self, buffer: Any) -> int:
-        start, count = self.tell(), super().readinto(buffer)
-        for position in range(max(start, self._length_at), min(start + count, self._length_at + 4)):
-            memoryview(buffer)[position - start] = 0xFF
-        return count
-
-
-class OverstatedMp3(View):
-    """An MP3 file that seems far longer than it is.
-
-    libsndfile stops at the length that it guesses from the file's size and the first frame's
-    bit rate. Bit rates differ by at most `FACTOR`, so this guess is never short.
+    A decoder would take a failed read for the end of the audio, so `check` raises it afterwards.
     """
 
-    FACTOR = 40
+    name = ""
 
-    def __init__(self, file: Any) -> None:
-        super().__init__(file)
-        self._size = file.seek(0, os.SEEK_END)
-        file.seek(0)
+    def __init__(self, file: Any, span: range, head: bytes = b"") -> None:
+        self._file, self._span, self._head = file, span, head
+        self.size, self._position, self._errors = len(head) + len(span), 0, list[OSError]()
+
+    def tell(self) -> int:
+        return self._position
 
     def seek(self, offset: int, whence: int = os.SEEK_SET) -> int:
-        if whence == os.SEEK_END:
-            return super().seek(self.FACTOR * self._size + offset)
-        return super().seek(offset, whence)
+        self._position = max(0, offset + (0, self._position, self.size)[whence])
+        return self._position
 
-    def readinto(self, buffer: Any) -> int:
-        if self.tell() <= self._size:
-            return super().readinto(buffer)
-        # The decoder looks for a tag at the supposed end, and fails if it cannot read there.
-        memoryview(buffer)[:] = bytes(len(buffer))
-        self.seek(len(buffer), os.SEEK_CUR)
-        return len(buffer)
+    def read(self, count: int) -> bytes:
+        content = self._head[self._position : self._position + count]
+        rest = self._span[max(0, self._position - len(self._head)) :][: count - len(content)]
+        if rest and not self._errors:
+            try:
+                content += read_at(self._file, rest.start, len(rest))
+            except OSError as error:
+                self._errors.append(error)
+        self._position += len(content)
+        return content
+
+    def check(self) -> None:
+        if self._errors:
+            raise self._errors[0]
+
+
+def read_at(file: Any, start: int, count: int) -> bytes:
+    file.seek(start)
+    content: bytes = file.read(count)
+    return content

@@ -8,6 +8,10 @@ import kervox
 from kervox.cli import options, reports
 
 
+def _is_standard_output(output: str) -> bool:
+    return output in ("-", "/dev/stdout", "/dev/fd/1")
+
+
 @click.command()
 @click.argument("source", metavar="IN")
 @click.argument("output", metavar="OUT")
@@ -18,10 +22,10 @@ def enhance(source: str, output: str, quiet: bool, **settings: Any) -> None:
     """Denoise a file, a folder, a manifest or a store.
 
     A corpus gives the same tree under OUT, with manifest.csv. Run the same command
-    again to resume.
+    again to resume. - is standard input or output.
     """
     result = kervox.enhance(source, output, progress=not quiet, **options.given(settings))
-    reports.files("Enhanced", result)
+    reports.files("Enhanced", result, err=_is_standard_output(output))
     reports.exit_for(result.failures)
 
 
@@ -36,7 +40,7 @@ def export(source: str, output: str, quiet: bool, **settings: Any) -> None:
     to resume.
     """
     result = kervox.export(source, output, progress=not quiet, **settings)
-    reports.files("Exported", result)
+    reports.files("Exported", result, err=_is_standard_output(output))
     reports.exit_for(result.failures)
 
 

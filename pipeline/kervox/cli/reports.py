@@ -11,8 +11,8 @@ from kervox.flow.progress import clock
 
 if TYPE_CHECKING:
     from kervox.corpus.corpus import Corpus
-    from kervox.operations.audio_output import RunResult
     from kervox.operations.fit_denoiser import FittingResult
+    from kervox.operations.results import RunResult
     from kervox.operations.score import Scores
     from kervox.operations.speakers.identification import Identification
     from kervox.operations.speakers.training import TrainingResult
@@ -22,19 +22,19 @@ def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'s' * (count != 1)}"
 
 
-def files(verb: str, result: "RunResult") -> None:
-    click.echo(
+def files(verb: str, result: "RunResult", *, err: bool = False) -> None:
+    lines = [
         f"{verb} {counted(result.done, 'file')} ({clock(result.seconds)} of audio); "
         f"{result.up_to_date:,} up to date; {len(result.failures):,} failed."
-    )
+    ]
     if result.left_over:
         left_over = counted(result.left_over, "file")
-        click.echo(f"Left over from earlier runs, and not in the table: {left_over}.")
+        lines.append(f"Left over from earlier runs, and not in the table: {left_over}.")
     if result.below_loudness:
-        click.echo(
-            f"Below the loudness, so as not to clip: {counted(result.below_loudness, 'row')}."
-        )
-    passed_over(result.passed_over)
+        below = counted(result.below_loudness, "row")
+        lines.append(f"Below the loudness, so as not to clip: {below}.")
+    click.echo("\n".join(lines), err=err)
+    passed_over(result.passed_over, err=err)
 
 
 def passed_over(counts: Mapping[str, int], *, err: bool = False) -> None:
@@ -53,6 +53,7 @@ def fitting(result: "FittingResult") -> None:
         f"Fitted on {clock(result.seconds)} of mixtures. On fresh mixtures of the same recordings, "
         f"the loss went from {result.loss_before:.3f} to {result.loss_after:.3f}."
     )
+    passed_over(result.passed_over)
 
 
 def scores(result: "Scores") -> None:
@@ -65,6 +66,7 @@ def scores(result: "Scores") -> None:
     reasons = Counter(reason for card in result.cards.values() for reason in card.reasons)
     for reason, count in reasons.most_common():
         click.echo(f"Empty for {counted(count, 'file')}: {reason}")
+    passed_over(result.passed_over)
 
 
 def training(result: "TrainingResult") -> None:
@@ -86,7 +88,6 @@ def identification(result: "Identification", *, err: bool = False) -> None:
             f"{result.wrong:,} of {counted(result.labelled, 'labelled file')}."
         )
     click.echo(summary, err=err)
-    passed_over(result.corpus.passed_over, err=err)
 
 
 def table(results: "Corpus") -> None:

@@ -26,6 +26,7 @@ def train(corpus: str, model: str, quiet: bool, **settings: Any) -> None:
     """Train a speaker model on a corpus whose folders or manifest name the speakers."""
     result = kervox.train(corpus, model, progress=not quiet, **options.given(settings))
     reports.training(result)
+    reports.passed_over(result.passed_over)
     reports.exit_for(result.failures)
 
 
@@ -37,6 +38,7 @@ def enrol(model: str, corpus: str, quiet: bool, **settings: Any) -> None:
     """Add speakers to a model, without changing the others."""
     result = kervox.enrol(model, corpus, progress=not quiet, **settings)
     click.echo(f"Enrolled {reports.counted(len(result.speakers), 'speaker')}.")
+    reports.passed_over(result.passed_over)
     reports.exit_for(result.failures)
 
 
@@ -53,6 +55,7 @@ def identify(model: str, source: str, output: str | None, quiet: bool, **setting
     if output is None:
         reports.table(result.corpus)
     reports.identification(result, err=output is None)
+    reports.passed_over(result.corpus.passed_over, err=output is None)
     reports.exit_for(result.failures)
 
 
@@ -65,4 +68,5 @@ def verify(model: str, speaker: str, source: str, quiet: bool, **settings: Any) 
     """Accept or reject each segment as SPEAKER's."""
     result = kervox.verify(model, speaker, source, progress=not quiet, **settings)
     reports.table(result.corpus)
+    reports.passed_over(result.corpus.passed_over, err=True)
     reports.exit_for(result.failures)

@@ -18,6 +18,8 @@ _encoder = msgspec.json.Encoder(enc_hook=lambda value: _plain(value), decimal_fo
 
 
 def _plain(value: Any) -> Any:
+    if isinstance(value, msgspec.Struct):
+        return msgspec.to_builtins(value, enc_hook=_plain)
     return value.tolist() if hasattr(value, "tolist") else str(value)
 
 

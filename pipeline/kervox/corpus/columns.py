@@ -22,7 +22,7 @@ Row: TypeAlias = dict[str, Any]
 ROWS_AT_ONCE = 500
 # Loading Arrow takes as much memory as it saves on this many rows.
 _LONG = 150_000
-_ARROW_TYPES = {str: "string", int: "int64", float: "double", bool: "bool", None: "null"}
+_ARROW_TYPES: dict[Any, str] = {str: "string", int: "int64", float: "double", bool: "bool"}
 
 # Kervox's own notes on a row, which are never written: why it cannot be honoured, its line in the
 # manifest, its recording's samples per channel, and Lhotse's features of that recording.
@@ -82,7 +82,7 @@ def compact(column: Column, *, is_long: bool = False) -> Column:
     if not isinstance(column, list) or not (is_long or len(column) > _LONG):
         return column
     kinds = set(map(type, column)) - {type(None)}
-    if len(kinds) <= 1 and (name := _ARROW_TYPES.get(next(iter(kinds), None))):
+    if len(kinds) <= 1 and (name := _ARROW_TYPES.get(kinds.pop()) if kinds else "null"):
         import pyarrow
 
         with suppress(UnicodeError, OverflowError):

@@ -101,13 +101,13 @@ class Segment(NamedTuple):
     def probe(self) -> Header:
         return self.header or reading.probe(self.opener)
 
-    def open_recording(self) -> Signal:
+    def open_recording(self, *, recount: bool = False) -> Signal:
         """Return the signal of the whole recording, which the segment is cropped from."""
         if (header := self.probe()).access is Access.STORE:
             from kervox.corpus.store import open_stored
 
             return open_stored(self.path, header)
-        return reading.open_signal(self.opener, header)
+        return reading.open_signal(self.opener, header, recount=recount)
 
     def open(self) -> Signal:
         return self.crop(self.open_recording())

@@ -7,7 +7,7 @@ from kervox.corpus.columns import Column, Columns, get, in_batches, visible
 from kervox.corpus.kinds.interface import Files
 from kervox.corpus.kinds.json_tables import embedded_columns, json_bytes, nemo_bytes
 from kervox.corpus.kinds.kaldi import WAV_SCP, kaldi_files
-from kervox.corpus.kinds.lhotse import lhotse_bytes
+from kervox.corpus.kinds.lhotse_writing import lhotse_bytes
 from kervox.corpus.kinds.spreadsheets import csv_bytes
 from kervox.corpus.notes import TRAVELLING, Notes, notes_bytes, notes_name
 from kervox.corpus.standard import MEASURED, OF_THE_RUN, PLACE

@@ -6,6 +6,7 @@ from typing import Any
 
 from kervox.corpus.columns import CAUSE, Row, without_collections
 from kervox.corpus.corpus import Corpus
+from kervox.corpus.segment import Segment
 from kervox.errors import Failure, RecordingError, UsageError, cause_of, logger
 from kervox.fingerprints import fingerprint
 from kervox.flow.headers import read_headers
@@ -170,10 +171,15 @@ class _Map:
 
     def _mapped(self, owner: int, worked_on: list[int], finished: int) -> Mapped:
         units, own = self._units[owner], self._rows[owner]
-        done = [shape_of(units[number]) for number in worked_on if CAUSE not in own[number]]
+        done = [_seconds(units[n], own[n]) for n in worked_on if CAUSE not in own[n]]
         rows = [own[number] for number in self._unit_of_row[owner]]
         failures = {
             Failure(u.label, row[CAUSE]) for u, row in zip(units, own, strict=True) if CAUSE in row
         }
-        seconds = sum(length / sr for sr, _, length in done)
-        return Mapped(rows, sorted(failures), len(done), finished, seconds)
+        return Mapped(rows, sorted(failures), len(done), finished, sum(done))
+
+
+def _seconds(unit: Segment, row: Row) -> float:
+    """A header's length may be an estimate, so that of any audio that was written is taken."""
+    sr, _, length = (row["sr"], 0, row["length"]) if "length" in row else shape_of(unit)
+    return float(length / sr)

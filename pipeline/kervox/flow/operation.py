@@ -90,6 +90,10 @@ class Operation(_Travels):
     def combine(self, segment: Segment, signal: Signal, parts: Parts) -> Output:
         return Output(audio=signal)
 
+    def stream(self, blocks: Iterable[Array], sr: int, channels: int) -> Iterable[Array]:
+        """Give the audio that `combine` would, of blocks whose total length is not yet known."""
+        return blocks
+
     def settle(self, rows: list[Row]) -> None:
         """Finish several segments' columns in place, where that is faster done together."""
 

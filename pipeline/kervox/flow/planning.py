@@ -14,6 +14,7 @@ import numpy as np
 
 from kervox.arrays import Array
 from kervox.audio.formats import Access
+from kervox.audio.signal import MAX_SAMPLES_AT_ONCE
 from kervox.corpus.segment import Segment
 from kervox.fingerprints import fingerprint
 from kervox.flow.operation import Branch
@@ -79,6 +80,10 @@ class Plan:
         sr, channels, length = np.fromiter(map(shape_of, segments), (float, 3), len(segments)).T
         rates = np.array([operation.cost + sink.cost for operation, sink in branches])
         self.costs: Array = channels * length / 1e6 * rates[owners] + _FILE_COST
+        # Without a decoded copy, these would be decoded once to count their samples, and again.
+        self._needs_copy: Array = np.zeros(len(segments), bool)
+        for item in np.flatnonzero(channels * length > MAX_SAMPLES_AT_ONCE):
+            self._needs_copy[item] = segments[item].header.access is Access.ESTIMATED
         # The branches that share a recording share its seconds in the progress.
         self.seconds: Array = length / sr / len(set(owners))
         changes = (a.path != b.path or a.member != b.member for a, b in pairwise(segments))
@@ -91,7 +96,7 @@ class Plan:
         costs = np.add.reduceat(self.costs, edges[:-1])
         longest = max(budget.seconds, TASK_SECONDS / 8)
         # Long recordings go first, so that short ones fill the other workers while they are joined.
-        long = np.flatnonzero(costs > longest).tolist()
+        long = np.flatnonzero((costs > longest) | self._needs_copy[edges[:-1]]).tolist()
         for number in long:
             items = range(edges[number], edges[number + 1])
             yield from self._long_tasks(items, longest, budget, progress)
@@ -128,7 +133,8 @@ class Plan:
             scratch = Scratch(workspace, folder, streams)
         steps, joined = self._steps(items, longest, scratch)
         # Without a decoded copy, a stream cannot be shared.
-        if (len(steps) == 1 and not joined) or (streams and scratch is None):
+        is_one_step = len(steps) == 1 and not joined and not self._needs_copy[items[0]]
+        if is_one_step or (streams and scratch is None):
             budget.remaining -= self.costs[_index(items)].sum()
             yield self._packed(np.searchsorted(self._edges, [items[0]]), progress)
             return

@@ -9,11 +9,11 @@ from typing import Any, NamedTuple
 
 from kervox.audio.formats import Header
 from kervox.audio.raw import RawAudio, raw_bytes
-from kervox.audio.reading import decode
+from kervox.audio.reading import decode_whole
 from kervox.audio.signal import Signal
 from kervox.corpus.columns import Row
 from kervox.corpus.segment import Segment, release_shards
-from kervox.errors import UsageError
+from kervox.errors import MiscountedError, UsageError
 from kervox.flow.operation import Branch, Operation, Part
 from kervox.flow.outputs.workspace import Workspace
 from kervox.flow.tasks import portable
@@ -87,9 +87,9 @@ class Scratch(NamedTuple):
 
 def decode_copy(segment: Segment, scratch: Scratch) -> None:
     """Decode a stream once for all the tasks that share it, unless an interrupted run has."""
-    if not (copy := scratch.folder / "decoded").exists():
+    if not (copy := scratch.folder / "samples").exists():
         with (draft := scratch.workspace.new_file()).open("wb") as file:
-            blocks = decode(segment.opener, segment.header.format)
+            blocks = decode_whole(segment.opener, segment.header)
             file.writelines(raw_bytes(blocks, segment.header.format.dtype))
         scratch.workspace.put(draft, copy)
         release_shards()
@@ -114,22 +114,30 @@ def work_on(
         branches[owner].operation.settle([rows[n] for n, _ in drafts[owner][settled[owner] :]])
         settled[owner] = len(drafts[owner])
 
+    def work(number: int, recording: Signal) -> None:
+        segment, (operation, sink) = segments[number], branches[owners[number]]
+        signal = segment.crop(recording)
+        if blocks and scratch and (block := blocks[number]) is not None:
+            _save_part(operation, segment, signal, block, scratch)
+            return
+        parts = partial(_parts, operation, segment, signal, scratch)
+        output = operation.combine(segment, signal, parts)
+        drafts[owners[number]].append((number, sink.draft(segment, output)))
+        rows[number] = output.columns
+
     if not (scratch or is_url(segments[0].path)):
         prefetch({segment.path for segment in segments}, _PREFETCHED_BYTES)
     for _, numbers in groupby(range(len(segments)), lambda number: segments[number].recording):
         recording = None
         for number in numbers:
             segment, owner = segments[number], owners[number]
-            operation, sink = branches[owner]
             try:
-                signal = segment.crop(recording := recording or _open(segment, scratch))
-                if blocks and scratch and (block := blocks[number]) is not None:
-                    _save_part(operation, segment, signal, block, scratch)
-                    continue
-                parts = partial(_parts, operation, segment, signal, scratch)
-                output = operation.combine(segment, signal, parts)
-                drafts[owner].append((number, sink.draft(segment, output)))
-                rows[number] = output.columns
+                try:
+                    work(number, recording := recording or _open(segment, scratch))
+                except MiscountedError:
+                    if blocks and blocks[number] is not None:
+                        raise  # The join reads it all, where each block would have to.
+                    work(number, recording := segment.open_recording(recount=True))
             except UsageError:  # A model or a setting is at fault, not the recording.
                 raise
             except Exception as error:
@@ -148,7 +156,7 @@ def work_on(
 def _open(segment: Segment, scratch: Scratch | None) -> Signal:
     if scratch is None or not scratch.decoded:
         return segment.open_recording()
-    path, (kind, sr, channels, *_) = scratch.folder / "decoded", segment.header
+    path, (kind, sr, channels, *_) = scratch.folder / "samples", segment.header
     return RawAudio(str(path), 0, status_of(path).size, sr, channels, kind.dtype).open()
 
 

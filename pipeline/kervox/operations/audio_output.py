@@ -1,14 +1,8 @@
 """Writing an operation's audio: a file for a file, or a folder with its manifests for a corpus."""
 
-import os
-from collections import Counter
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
 
-import soundfile
-
-from kervox.audio.formats import AUDIO_SUFFIXES, WRITABLE_SUFFIXES, AudioFormat
-from kervox.audio.writing import WAV_FAMILY
+from kervox.audio.formats import AUDIO_SUFFIXES
 from kervox.corpus.columns import Columns, concatenate, get, visible
 from kervox.corpus.corpus import Corpus
 from kervox.corpus.kinds.folders import list_tree, suffix_of
@@ -16,15 +10,18 @@ from kervox.corpus.kinds.interface import SHARD_SUFFIXES, SHARDS
 from kervox.corpus.kinds.json_tables import embedded_columns
 from kervox.corpus.kinds.shards import NOTES, is_clip
 from kervox.corpus.writing import notes_file
-from kervox.errors import Failure, RecordingError, UsageError, cause_of, log_failures
+from kervox.errors import Failure, UsageError, log_failures
 from kervox.flow.executor import Mapped
 from kervox.flow.operation import Branch, Operation
 from kervox.flow.outputs.ownership import Ownership
 from kervox.flow.outputs.workspace import Workspace
-from kervox.flow.sinks.folder import FileSink, FolderSink
+from kervox.flow.sinks.folder import FolderSink
 from kervox.flow.sinks.shards import ShardSink
+from kervox.operations.file_output import is_one_file, write_file, write_piped
 from kervox.operations.job import Job, Source
 from kervox.operations.manifests import Manifests, output_table
+from kervox.operations.results import RunResult
+from kervox.operations.streaming import is_pipe
 from kervox.storage.locations import (
     WORK_FOLDER,
     Location,
@@ -36,41 +33,14 @@ from kervox.storage.locations import (
 )
 
 
-@dataclass(frozen=True)
-class RunResult:
-    """The outcome of a command that writes audio or a store.
-
-    Attributes
-    ----------
-    done, up_to_date
-        The files or segments that this run finished, and those that an earlier run had.
-    seconds
-        The duration of the audio in `done`.
-    failures
-        Each bad file's name, or segment's id, and cause. They are also logged, to `kervox`.
-    left_over
-        The outputs of earlier runs on this corpus that no row has now. They are not removed.
-    passed_over
-        How many of a folder's files are not recordings, by extension.
-    below_loudness
-        The rows whose peaks kept them from reaching the loudness that was asked for.
-    """
-
-    done: int
-    up_to_date: int
-    seconds: float
-    failures: list[Failure]
-    left_over: int = 0
-    passed_over: Mapping[str, int] = field(default_factory=Counter)
-    below_loudness: int = 0
-
-
 def write_audio(job: Job, source: Source, output: PathLike, operation: Operation) -> RunResult:
     """Write a file into a file, or a corpus into a folder."""
+    if is_pipe(source) or is_pipe(output):
+        return write_piped(job, source, output, operation)
     path = locate(output)
     corpus = job.read(source, path)
-    if corpus.is_recording and corpus.segments[0].is_whole and not (job.format or job.cut):
-        return _write_file(job, corpus, path, operation)
+    if is_one_file(job, corpus):
+        return write_file(job, corpus, path, operation)
     check_output_folder(corpus, path, job.overwrite)
     with job.executor.writing(Workspace.inside(path), path) as workspace:
         result, _, _ = write_folder(job, corpus, path, workspace, {"": operation})
@@ -158,56 +128,7 @@ def write_folder(
         sum(each.seconds for each in own_maps),
         sorted(failures),
         len(ownership.ours(left_over)),
-        corpus.passed_over,
+        job.passed_over,
         sum(map(job.conversion.falls_short, get(table, "loudness"))),
     )
     return result, table, mapped[len(sinks) :]
-
-
-def _write_file(job: Job, corpus: Corpus, output: Location, operation: Operation) -> RunResult:
-    source, (segment,), conversion = locate(corpus.name), corpus.segments, job.conversion
-    try:
-        held = segment.probe().format
-    except (RecordingError, OSError) as error:
-        raise RecordingError(f"{source}: {cause_of(error)}") from None
-    if output.is_dir():
-        suffix = conversion.audio_format or ("flac" if held.becomes_flac else None)
-        output /= source.name if suffix is None else f"{source.stem}.{suffix}"
-    _check_output_file(source, output, job)
-    kind, suffix = conversion.format_for(held), output.suffix.lower()
-    # A name that merely repeats the source's says nothing: TIMIT's `.wav` files are SPHERE.
-    as_it_came = suffix == source.suffix.lower() and not held.becomes_flac
-    container = kind.container if as_it_came else WRITABLE_SUFFIXES.get(suffix, kind.container)
-    if container != kind.container and not (container == "WAV" and kind.container in WAV_FAMILY):
-        if not soundfile.check_format(container, kind.sample_format):
-            raise UsageError(
-                f"{suffix} cannot hold the {kind.sample_format} samples of {source.name}"
-            )
-        kind = AudioFormat(container, kind.sample_format)
-
-    path = output.parent.resolve() / output.name
-    with job.executor.writing(Workspace.beside(path), output) as workspace:
-        sink = FileSink(workspace, conversion, path, kind)
-        (mapped,) = job.executor.map(corpus, Branch(operation, sink))
-        if mapped.done:
-            workspace.clear_parts()
-    for _, cause in mapped.failures:
-        raise RecordingError(f"{source}: {cause}")
-    below = int(conversion.falls_short(mapped.rows[0].get("loudness")))
-    return RunResult(1, 0, mapped.seconds, [], below_loudness=below)
-
-
-def _check_output_file(source: Location, output: Location, job: Job) -> None:
-    suffix, chosen = output.suffix.lower(), job.conversion.audio_format
-    if chosen is not None and suffix in AUDIO_SUFFIXES and suffix != f".{chosen}":
-        raise UsageError(f"{output}: its name does not fit --audio-format {chosen}")
-    if chosen is None and suffix in AUDIO_SUFFIXES - WRITABLE_SUFFIXES.keys():
-        raise UsageError(
-            f"{output}: outputs are lossless; name it .wav or .flac, or see --audio-format"
-        )
-    if is_same(output, source):
-        raise UsageError(f"{output}: the output cannot be the input")
-    if output.exists() and not output.is_file():
-        raise UsageError(f"{output}: not a regular file")
-    if (output.exists() or os.path.islink(str(output))) and not job.overwrite:
-        raise UsageError(f"{output}: it exists; pass --overwrite to replace it")

@@ -1,6 +1,8 @@
 """The block function, which every way of enhancing goes through."""
 
+from collections.abc import Iterable, Iterator
 from functools import cache
+from itertools import chain
 
 import numpy as np
 
@@ -27,11 +29,15 @@ def plan_blocks(
     denoiser: Denoiser, seconds: float | None, sr: int, channels: int, length: int
 ) -> list[range]:
     """Return each block's samples. The workers have no say, so any cluster can resume a file."""
+    return list(split(range(length), _block_length(denoiser, seconds, sr, channels)))
+
+
+def _block_length(denoiser: Denoiser, seconds: float | None, sr: int, channels: int) -> int:
     if seconds is None:
         seconds = min(_BLOCK_SAMPLES, 1e6 * _BLOCK_CPU_SECONDS / denoiser.cost) / (sr * channels)
         seconds = min(max(seconds, _SHORTEST_BLOCK_SECONDS), _LONGEST_BLOCK_SECONDS)
     hop = denoiser.stft(sr).hop_length
-    return list(split(range(length), hop * max(1, round(seconds * sr / hop))))
+    return hop * max(1, round(seconds * sr / hop))
 
 
 @cache
@@ -69,3 +75,26 @@ def enhance_span(signal: Signal, denoiser: Denoiser, span: range) -> Array:
         noise *= denoiser.amount
     enhanced: Array = around[:, margin:-margin] - noise
     return enhanced
+
+
+def enhance_stream(
+    blocks: Iterable[Array], denoiser: Denoiser, seconds: float | None, sr: int, channels: int
+) -> Iterator[Array]:
+    """Yield the same blocks as a file would give, each as soon as all within its reach has come."""
+    size = _block_length(denoiser, seconds, sr, channels)
+    margin = (denoiser.reach + 2) * denoiser.stft(sr).hop_length + Stft(sr).frame_length
+    held, origin, start, length = list[Array](), 0, 0, 0
+
+    def read(span: range) -> Array:
+        return held[0][:, within(span, origin)]
+
+    for block in chain(blocks, [None]):
+        if block is not None:
+            held.append(block)
+            length += block.shape[1]
+        while start < length and (block is None or start + size + margin <= length):
+            held[:] = [np.concatenate(held, axis=1)]
+            span = range(start, start := min(start + size, length))
+            yield enhance_span(Signal(read, sr, channels, length), denoiser, span)
+            kept = max(0, start - margin)
+            held[0], origin = held[0][:, kept - origin :], kept

@@ -1,6 +1,6 @@
 """`enhance`: a file or a corpus in, and clean audio out."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 from kervox.arrays import Array
@@ -9,9 +9,15 @@ from kervox.corpus.segment import Segment
 from kervox.denoisers import Denoiser, make_denoiser
 from kervox.errors import UsageError
 from kervox.flow.operation import Operation, Output, Part, Parts
-from kervox.operations.audio_output import RunResult, write_audio
-from kervox.operations.denoising import check_block_seconds, enhance_span, plan_blocks
+from kervox.operations.audio_output import write_audio
+from kervox.operations.denoising import (
+    check_block_seconds,
+    enhance_span,
+    enhance_stream,
+    plan_blocks,
+)
 from kervox.operations.job import Job, Source
+from kervox.operations.results import RunResult
 from kervox.storage.locations import PathLike
 
 
@@ -39,6 +45,9 @@ class Enhance(Operation):
             return (samples for (samples,) in parts())
 
         return Output(audio=Signal.streamed(stream, signal.sr, signal.channels, signal.length))
+
+    def stream(self, blocks: Iterable[Array], sr: int, channels: int) -> Iterable[Array]:
+        return enhance_stream(blocks, self.denoiser, self.block_seconds, sr, channels)
 
 
 def enhance(

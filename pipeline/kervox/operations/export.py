@@ -3,8 +3,9 @@
 from typing import Any
 
 from kervox.flow.operation import Operation
-from kervox.operations.audio_output import RunResult, write_audio
+from kervox.operations.audio_output import write_audio
 from kervox.operations.job import Job, Source
+from kervox.operations.results import RunResult
 from kervox.storage.locations import PathLike
 
 

@@ -1,7 +1,8 @@
 """`fit_denoiser`: workers make mixtures and return sums, and the client updates the model."""
 
 import math
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from numbers import Real
 from typing import Any, NamedTuple
 
@@ -59,6 +60,7 @@ class FittingResult:
     loss_before: float
     loss_after: float
     failures: list[Failure]
+    passed_over: Mapping[str, int] = field(default_factory=dict, compare=False)
 
 
 def fit_denoiser(
@@ -137,7 +139,7 @@ def fit_denoiser(
         workspace.clear_parts()
     failures = pools[0].failures + pools[1].failures
     log_failures(failures)
-    return FittingResult(course.batches * BATCH_SECONDS, before, after, failures)
+    return FittingResult(course.batches * BATCH_SECONDS, before, after, failures, job.passed_over)
 
 
 def _descend(

@@ -27,9 +27,9 @@ from kervox.flow.operation import Branch
 from kervox.flow.outputs.workspace import Workspace
 from kervox.flow.sinks.pieces import PieceSink
 from kervox.flow.tasks import Task
-from kervox.operations.audio_output import RunResult
 from kervox.operations.decoding import Decode, decoded
 from kervox.operations.job import Job, Source
+from kervox.operations.results import RunResult
 from kervox.storage.locations import (
     Location,
     PathLike,

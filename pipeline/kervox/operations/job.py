@@ -1,5 +1,6 @@
 """The options that commands share, and reading a command's input with them."""
 
+from collections import Counter
 from collections.abc import Iterable
 from dataclasses import fields, replace
 from typing import Any, TypeAlias
@@ -43,6 +44,13 @@ class Job:
             raise UsageError(f"there is no option {next(iter(options))!r}")
         # The identities of all that was read, which no output may replace.
         self.sources = set[Any]()
+        self.passed_over = Counter[str]()
+
+    @property
+    def chooses_rows(self) -> bool:
+        """Whether any option makes the rows other than the input's own."""
+        cuts = self._reading.get("segments"), self._reading.get("channels") == "separate"
+        return self._keep is not None or any(cuts)
 
     def read(
         self,
@@ -65,6 +73,7 @@ class Job:
             if output is None or folder != output.resolve():
                 logger.warning("Passed over %s: it is the output of an earlier run", folder)
         self.sources |= corpus.identities
+        self.passed_over += corpus.passed_over
         _check_some_exist(corpus)
         return self.kept(corpus) if main and keep else corpus
 

@@ -17,9 +17,10 @@ from kervox.errors import RecordingError, UsageError, log_failures
 from kervox.fingerprints import check_seed
 from kervox.flow.operation import Operation, Output, Parts
 from kervox.flow.outputs.workspace import Workspace
-from kervox.operations.audio_output import RunResult, check_output_folder, write_folder
+from kervox.operations.audio_output import check_output_folder, write_folder
 from kervox.operations.job import Job, Source
 from kervox.operations.noises import Noise, one_or_more
+from kervox.operations.results import RunResult
 from kervox.storage.locations import PathLike, locate
 
 _LEVELS = ("active", "whole")

@@ -13,9 +13,10 @@ from kervox.flow.operation import Branch
 from kervox.flow.outputs.journal import Entry, digest_of, record
 from kervox.flow.outputs.ownership import Ownership
 from kervox.flow.outputs.workspace import Workspace
-from kervox.operations.audio_output import RunResult, check_output_folder, write_folder
+from kervox.operations.audio_output import check_output_folder, write_folder
 from kervox.operations.enhance import Enhance
 from kervox.operations.job import Job, Source
+from kervox.operations.results import RunResult
 from kervox.operations.speakers import model_file, training
 from kervox.operations.speakers.features import FeaturesBranch, features_branch
 from kervox.operations.speakers.identification import Identification, Identify, identities

@@ -1,6 +1,7 @@
 """`score`: every measure of each processed segment against its clean one."""
 
 import math
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -36,6 +37,7 @@ class Scores:
     failures: list[Failure]
     corpus: Corpus = field(compare=False)
     up_to_date: int = field(compare=False)
+    passed_over: Mapping[str, int] = field(default_factory=dict, compare=False)
 
     @property
     def means(self) -> dict[str, Mean]:
@@ -132,4 +134,5 @@ def score(
         save(table := with_results(corpus, mapped.succeeded, results))
     log_failures(failures := sorted(failures + mapped.failures))
     labels = (corpus.segments[row].label for row in mapped.succeeded)
-    return Scores(dict(zip(labels, cards, strict=True)), failures, table, mapped.up_to_date)
+    named = dict(zip(labels, cards, strict=True))
+    return Scores(named, failures, table, mapped.up_to_date, job.passed_over)

@@ -34,7 +34,10 @@ def locate(given: PathLike) -> Location:
         return given
     if not isinstance(given, str | os.PathLike):
         raise UsageError(f"expected a path or a URL, not a {type(given).__name__}")
-    text = os.fspath(given)
+    if given == "-":
+        raise UsageError("- is a pipe, which only enhance and export take; for a file, write ./-")
+    if (text := os.fspath(given)) in ("-", "./-"):
+        return Path(text).absolute()
     if isinstance(given, Path) and re.match(r"(s3|gs|gcs|az|abfs):/", text):
         raise UsageError("pathlib mangles a URL; give it as a string")
     if text.startswith("file://") or not is_url(text):

@@ -176,7 +176,7 @@ class RemoteFile(io.RawIOBase):
     """An object as a file. It reads further ahead for as long as it is read in order."""
 
     def __init__(self, path: RemotePath, size: int) -> None:
-        self._path, self._size = path, size
+        self._path, self._size, self.name = path, size, path.name
         self._position = self._held_from = 0
         self._held = b""
 

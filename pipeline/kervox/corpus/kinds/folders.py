@@ -1,41 +1,45 @@
 """The files below a folder, and a plain folder's recordings with the transcripts beside them."""
 
 import os
-from collections import Counter
+from collections import Counter, deque
 from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass, field
+from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
-from kervox.audio.formats import AUDIO_SUFFIXES, looks_like_audio
+from kervox.audio.formats import AUDIO_SUFFIXES, MEDIA_SUFFIXES
+from kervox.audio.recognition import HEAD_BYTES, begins_like_audio, is_recording
 from kervox.corpus.columns import CAUSE, Columns
 from kervox.corpus.kinds.interface import Listing
 from kervox.corpus.names import stem_of
 from kervox.corpus.text_files import Lines, decoded
 from kervox.errors import cause_of
-from kervox.storage.locations import STORE_MARKER, WORK_FOLDER, Location, read_range
+from kervox.storage.locations import STORE_MARKER, WORK_FOLDER, Location, open_bytes, read_range
 from kervox.storage.remote import RemotePath, side_by_side
 
-# Asking for the first bytes of every transcript and shard would take longer than the job.
-_NOT_AUDIO = {".txt", ".csv", ".tsv", ".json", ".jsonl", ".lab", ".textgrid", ".md", ".parquet"}
 _TRANSCRIPT_SUFFIXES = (".normalized.txt", ".txt", ".lab", ".TXT", ".LAB")
 _LONGEST_TRANSCRIPT = 2**20
 
 
 @dataclass
 class Tree:
-    """Names below `root`, without hidden files, links that loop, stores and earlier outputs."""
+    """Names below `root`, without hidden files, links that loop, stores and earlier outputs.
+
+    `unread` counts, by kind, what is passed over although it may be or hold a recording.
+    """
 
     root: Location
     audio: list[str] = field(default_factory=list)
     others: list[str] = field(default_factory=list)
     unreadable: dict[str, str] = field(default_factory=dict)
     earlier_outputs: list[Location] = field(default_factory=list)
+    unread: Counter[str] = field(default_factory=Counter)
 
 
 def holds_audio(path: Location) -> bool:
-    return looks_like_audio(read_range(path, 0, 12))
+    return begins_like_audio(read_range(path, 0, HEAD_BYTES))
 
 
 def suffix_of(name: str) -> str:
@@ -53,9 +57,7 @@ def list_tree(root: Location) -> Tree:
     tree.audio = list(set(names).difference(doubtful))
 
     def is_audio(name: str) -> bool:
-        with suppress(OSError):
-            return suffix_of(name) not in _NOT_AUDIO and holds_audio(root / name)
-        return False
+        return is_recording(suffix_of(name), partial(open_bytes, f"{tree.root}/{name}"))
 
     for name, heard in zip(doubtful, _each(root)(is_audio, doubtful), strict=True):
         (tree.audio if heard else tree.others).append(name)
@@ -69,12 +71,16 @@ def _each(root: Location) -> Any:
 
 
 def _files(tree: Tree) -> list[str]:
-    names, root = [], str(tree.root)
-    # Each folder waits with its real path, its name, and the real paths of the links above it.
-    waiting: list[tuple[str, str, tuple[str, ...]]] = [(root, "", (root,))]
+    """Each folder is listed once, under its own name if it has one below the root."""
+    names, seen, above = [], set[tuple[int, int]](), set(map(str, tree.root.parents))
+    waiting = deque([(str(tree.root), "")])
     while waiting:
-        folder, prefix, above = waiting.pop()
+        folder, prefix = waiting.pop()
         try:
+            if (identity := ((status := os.stat(folder)).st_dev, status.st_ino)) in seen:
+                tree.unread["second links to a folder"] += 1
+                continue
+            seen.add(identity)
             with os.scandir(folder) as found:
                 entries = {entry.name: entry for entry in found}
         except OSError as error:
@@ -83,18 +89,29 @@ def _files(tree: Tree) -> list[str]:
         if prefix and (WORK_FOLDER in entries or STORE_MARKER in entries):
             tree.earlier_outputs += [Path(folder)] * (WORK_FOLDER in entries)
             continue
-        for name, entry in entries.items():
-            is_link = entry.is_symlink()
-            if name.startswith("."):
-                continue
-            if os.path.isdir(entry) if is_link else entry.is_dir():
-                real = os.path.realpath(entry) if is_link else entry.path
-                chain = (*above, folder) if is_link else above
-                if not (is_link and any(Path(each).is_relative_to(real) for each in chain)):
-                    waiting.append((real, f"{prefix}{name}/", chain))
-            elif os.path.isfile(entry) or not os.path.exists(entry) if is_link else entry.is_file():
+        for name, entry in sorted(entries.items()):
+            if name[0] == ".":
+                _count_hidden(tree, name)
+            elif not entry.is_symlink() and entry.is_dir():
+                waiting.append((entry.path, f"{prefix}{name}/"))
+            elif entry.is_symlink() and os.path.isdir(entry):
+                real = os.path.realpath(entry)
+                if real not in above and not f"{folder}/".startswith(f"{real}/"):
+                    waiting.appendleft((real, f"{prefix}{name}/"))
+            elif entry.is_file(follow_symlinks=False) or _is_file_or_missing(entry):
                 names.append(prefix + name)
+            else:
+                tree.unread["pipes or devices"] += 1
     return names
+
+
+def _is_file_or_missing(entry: os.DirEntry[str]) -> bool:
+    return os.path.isfile(entry) or not os.path.exists(entry)
+
+
+def _count_hidden(tree: Tree, name: str) -> None:
+    if suffix_of(name) in MEDIA_SUFFIXES and not name.startswith("._"):  # Those are macOS's notes.
+        tree.unread["hidden"] += 1
 
 
 def _objects(root: RemotePath, tree: Tree) -> list[str]:
@@ -103,13 +120,19 @@ def _objects(root: RemotePath, tree: Tree) -> list[str]:
     passed_over = outputs | {name.removesuffix(marker) for name in objects if name.endswith(marker)}
     tree.earlier_outputs += [root / name for name in sorted(outputs)]
 
-    def is_visible(name: str) -> bool:
-        parts = name.split("/")
-        folders = ("/".join(parts[:count]) for count in range(1, len(parts)))
-        hidden = any(not part or part.startswith(".") for part in parts)
-        return not hidden and passed_over.isdisjoint(folders)
+    @cache
+    def is_listed(folder: str) -> bool:
+        parent, slash, name = folder.rpartition("/")
+        return (
+            name[:1] not in "." and folder not in passed_over and (not slash or is_listed(parent))
+        )
 
-    return list(filter(is_visible, objects))
+    names = []
+    for name in objects:
+        folder, slash, own = name.rpartition("/")
+        if not slash or is_listed(folder):
+            names.append(name) if own[:1] not in "." else _count_hidden(tree, own)
+    return names
 
 
 def read_folder(tree: Tree, encoding: str | None) -> Listing:
@@ -143,5 +166,5 @@ def read_folder(tree: Tree, encoding: str | None) -> Listing:
         columns |= {"text": texts} if any(text is not None for text in texts) else {}
     if spoken and all(stem_of(name) in spoken for name in names):
         columns["id"] = [stem_of(name).rpartition("/")[2] for name in names]
-    passed_over = by_extension(others.difference(used))
+    passed_over = by_extension(others.difference(used)) + tree.unread
     return Listing(columns, "csv", root, passed_over=passed_over, is_folder=True)

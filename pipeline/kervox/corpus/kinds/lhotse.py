@@ -1,38 +1,31 @@
-"""Lhotse's cuts, or its recordings with their supervisions. A supervision is a row."""
+"""Reading Lhotse's cuts, or its recordings with their supervisions. A supervision is a row."""
 
 from collections.abc import Iterator
 from typing import Any
 
 import msgspec
-import numpy as np
 
-from kervox.corpus.cells import from_json, json_lines, with_type
+from kervox.corpus.cells import from_json, with_type
 from kervox.corpus.columns import (
     CAUSE,
     FEATURES,
     LENGTH,
     LINE,
-    Columns,
     Row,
     free_name,
     from_rows,
-    get,
-    in_batches,
-    values,
-    visible,
 )
 from kervox.corpus.kinds.interface import Listing
 from kervox.corpus.kinds.pipes import understood
-from kervox.corpus.kinds.recordings import recording_ids
 from kervox.corpus.notes import read_notes
 from kervox.corpus.standard import MEASURED, PLACE, as_floats, seconds_column
 from kervox.corpus.text_files import json_items, line_error
 from kervox.errors import UsageError
-from kervox.storage.locations import Location, is_url
+from kervox.storage.locations import Location
 
-_LABELS = ("text", "speaker", "language", "gender", "alignment")
-_IDS = ("id", "recording_id", "supervision_id", "cut_id")
-_OWN = frozenset((*PLACE, *MEASURED, *_IDS, *_LABELS))
+LABELS = ("text", "speaker", "language", "gender", "alignment")
+IDS = ("id", "recording_id", "supervision_id", "cut_id")
+_OWN = frozenset((*PLACE, *MEASURED, *IDS, *LABELS))
 
 
 class _Source(msgspec.Struct, gc=False):
@@ -183,12 +176,12 @@ def _add_labels(
     if cut.id != row["id"]:
         row["cut_id"] = cut.id
     if turn.alignment:
-        row["alignment"] = _shifted(turn.alignment, -row["start"])
+        row["alignment"] = shifted(turn.alignment, -row["start"])
     if cut.features:
         row[FEATURES] = cut.features
     for custom in (turn.custom, cut.custom):
         for name, value in custom.items() if custom else ():
-            is_taken = name in row or (name in _OWN and name not in (*_LABELS, "cut_id"))
+            is_taken = name in row or (name in _OWN and name not in (*LABELS, "cut_id"))
             row[name := free_name(name, row) if is_taken else name] = value
             if custom is cut.custom:
                 cut_fields.add(name)
@@ -222,7 +215,7 @@ def _places(
     return places
 
 
-def _shifted(alignment: dict[str, list[Any]], seconds: float) -> dict[str, list[Any]]:
+def shifted(alignment: dict[str, list[Any]], seconds: float) -> dict[str, list[Any]]:
     """Lhotse times words from the recording's start. The table times them from the row's."""
 
     def moved(item: Any) -> Any:
@@ -231,73 +224,3 @@ def _shifted(alignment: dict[str, list[Any]], seconds: float) -> dict[str, list[
         return [item[0], round(item[1] + seconds, 8), *item[2:]]
 
     return {kind: list(map(moved, items)) for kind, items in alignment.items()}
-
-
-def lhotse_bytes(columns: Columns, cut_fields: list[str]) -> Iterator[bytes]:
-    """Yield a cut for each row, which needs its recording's rate, channels and length."""
-    names = recording_ids(columns, get(columns, "path"))
-    is_alignment = "alignment" in columns and all(
-        isinstance(value, dict | None) for value in values(columns["alignment"])
-    )
-    labels = [n for n in _LABELS if n in columns and (n != "alignment" or is_alignment)]
-    custom = [n for n in visible(columns) if n not in {*PLACE, *MEASURED, *_IDS[:3], *labels}]
-    for batch in in_batches(columns):
-        turns, cuts = _cuts(batch, names)
-        for name in labels:
-            for turn, cut, value in zip(turns, cuts, batch[name], strict=True):
-                if value is not None:
-                    turn[name] = _shifted(value, cut["start"]) if name == "alignment" else value
-        for name in custom:
-            for holder, value in zip(
-                cuts if name in cut_fields else turns, batch[name], strict=True
-            ):
-                if value is not None:
-                    holder.setdefault("custom", {})[name] = value
-        for cut, features in zip(cuts, batch.get(FEATURES, ()), strict=False):
-            if features is not None:
-                cut["features"] = features
-        yield json_lines(cuts)
-
-
-def _cuts(batch: Columns, names: dict[str, str]) -> tuple[list[Row], list[Row]]:
-    rates, lengths = as_floats(batch["sample_rate"]), as_floats(batch[LENGTH])
-    starts, ends = np.nan_to_num(as_floats(get(batch, "start"))), as_floats(get(batch, "end"))
-    durations = (np.fmin(ends, lengths / rates) - starts).round(9).tolist()
-    turns, cuts, recordings = list[Row](), list[Row](), dict[str, Row]()
-    fields = ("id", "supervision_id", "path", "channel", "channels", "sample_rate", LENGTH)
-    for id_, turn_id, path, channel, count, rate, length, start, duration in zip(
-        *(get(batch, name) for name in fields), starts.tolist(), durations, strict=True
-    ):
-        if (recording := recordings.get(path)) is None:
-            held = list(range(count))
-            kind = "url" if "://" in path and is_url(path) else "file"
-            recording = recordings[path] = {
-                "id": names[path],
-                "sources": [{"type": kind, "channels": held, "source": path}],
-                "sampling_rate": rate,
-                "num_samples": length,
-                "duration": length / rate,
-                "channel_ids": held,
-            }
-        is_mono = channel is not None or count == 1
-        channel = channel or 0 if is_mono else recording["channel_ids"]
-        turn = {
-            "id": str(turn_id or id_),
-            "recording_id": recording["id"],
-            "start": 0.0,
-            "duration": duration,
-            "channel": channel,
-        }
-        turns.append(turn)
-        cuts.append(
-            {
-                "id": str(id_),
-                "start": start,
-                "duration": duration,
-                "channel": channel,
-                "supervisions": [turn],
-                "recording": recording,
-                "type": "MonoCut" if is_mono else "MultiCut",
-            }
-        )
-    return turns, cuts

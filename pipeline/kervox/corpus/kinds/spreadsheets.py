@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import islice
 from typing import Any
 
-from kervox.audio.formats import AUDIO_SUFFIXES
+from kervox.audio.formats import MEDIA_SUFFIXES
 from kervox.corpus.cells import FULL_TEXT, TEXT, from_cells, hint_of, to_cells
 from kervox.corpus.columns import (
     LINE,
@@ -29,7 +29,7 @@ from kervox.storage.locations import Location
 
 _SEPARATORS = ",\t;|"
 _MOST_LINES_ABOVE_HEADER = 100
-_AUDIO = tuple(AUDIO_SUFFIXES)
+_AUDIO = tuple(MEDIA_SUFFIXES)
 _PATH_COLUMNS = ("path", "source")
 # A table with one of these sets of columns is Kervox's, so its guards against formulas come off.
 _OWN_COLUMNS = (

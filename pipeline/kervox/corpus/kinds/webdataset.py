@@ -9,7 +9,7 @@ from itertools import groupby
 from pathlib import Path
 from typing import Any
 
-from kervox.audio.formats import AUDIO_SUFFIXES
+from kervox.audio.formats import MEDIA_SUFFIXES
 from kervox.corpus.cells import from_json, to_json
 from kervox.corpus.columns import Columns, Row, free_name, rows_of
 from kervox.corpus.names import escaped
@@ -52,7 +52,7 @@ def read_tar(path: Location, encoding: str | None) -> Iterator[Row]:
             row, clips = dict[str, Any](), list[str]()
             for member in members:
                 field = _key_and_field(member)[1]
-                if f".{field.rpartition('.')[2].lower()}" in AUDIO_SUFFIXES:
+                if f".{field.rpartition('.')[2].lower()}" in MEDIA_SUFFIXES:
                     clips.append(member.name)
                 elif member.size <= _LARGEST_FIELD:
                     try:

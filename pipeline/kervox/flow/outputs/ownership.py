@@ -68,7 +68,7 @@ class Ownership:
             self._by_name.setdefault(entry.name, []).append(entry)
         self._columns = {entry.key: entry.columns for entry in self._by_name.pop("", ())}
         self._retimed, self._used_keys = dict[str, int](), set[str]()
-        self.taken = set[str]()
+        self.taken, self._sources_of = set[str](), dict[str, str]()
 
     def status(self, name: str) -> Status | None:
         """Return the status of the file `name`, even if it is a dangling link, or None."""
@@ -104,6 +104,13 @@ class Ownership:
         if any(entry.key == key for entry in self._by_name.get(name, ())):
             return next((e.columns for e in self.describing(name) if e.key == key), None)
         return None
+
+    def lacks_source(self, name: str) -> bool:
+        """Tell whether the file `name` is known only from a journal of format 1."""
+        return name not in self._sources_of and not any(e.source for e in self._by_name[name])
+
+    def note_source(self, name: str, segment: Segment) -> None:
+        self._sources_of[name] = source_of(segment)
 
     def computed(self, key: str) -> Row | None:
         """Return the columns that were computed for `key` without a file."""
@@ -196,6 +203,8 @@ class Ownership:
         def kept(entry: Entry) -> Entry | None:
             if entry.name in self.taken or not (entry.name or entry.key in self._used_keys):
                 return None
+            if entry.name in self._sources_of:
+                entry = entry._replace(source=self._sources_of[entry.name])
             time = self._retimed.get(entry.sha256)
             return entry if time is None else entry._replace(mtime_ns=time)
 

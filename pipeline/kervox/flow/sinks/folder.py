@@ -3,6 +3,7 @@
 import posixpath
 from collections import Counter
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import astuple, replace
 from functools import cached_property
 from pathlib import Path
@@ -10,9 +11,12 @@ from typing import Any
 
 from kervox.audio.conversion import Conversion
 from kervox.audio.formats import AudioFormat
+from kervox.audio.signal import Signal
+from kervox.audio.tags import Tags, read_tags
 from kervox.corpus.columns import Row
 from kervox.corpus.names import cut_stems, stem_of
 from kervox.corpus.segment import Segment
+from kervox.errors import RecordingError
 from kervox.flow.operation import Output, Sink
 from kervox.flow.outputs.journal import Entry
 from kervox.flow.outputs.ownership import Ownership, publish, source_of
@@ -21,6 +25,8 @@ from kervox.flow.outputs.workspace import Workspace
 
 class Encoding(Sink):
     """A sink of converted audio. If it is to be `portable`, its files are WAV or FLAC."""
+
+    _last_tags: tuple[Any, Tags] = None, Tags()
 
     def __init__(self, conversion: Conversion, portable: bool) -> None:
         self.conversion, self.portable = conversion, portable
@@ -39,7 +45,7 @@ class Encoding(Sink):
         kind = conversion.format_for(source)
         if conversion.audio_format is not None:
             return kind, f".{conversion.audio_format}"
-        return kind, ".flac" if source.becomes_flac else ""
+        return kind, source.new_suffix
 
     def own_suffix(self, segment: Segment) -> str:
         """Return the suffix of a segment's own file."""
@@ -50,12 +56,22 @@ class Encoding(Sink):
     def encode(self, segment: Segment, output: Output, workspace: Workspace) -> Path:
         assert output.audio is not None
         file, (kind, _) = workspace.new_file(), self.format_for(segment)
+        tags = self._tags(segment, kind, output.audio) if segment.header.is_tagged else None
         try:
-            output.columns.update(self.conversion.write(file, output.audio, kind))
+            output.columns.update(self.conversion.write(file, output.audio, kind, tags))
         except BaseException:
             file.unlink(missing_ok=True)  # On a full disk, smaller files may still fit.
             raise
         return file
+
+    def _tags(self, segment: Segment, kind: AudioFormat, audio: Signal) -> Tags:
+        """A recording's tags are read once for all of its segments."""
+        header = segment.header
+        is_alike = kind == header.format and self.conversion.keeps_shape(header)
+        key = segment.recording, (verbatim := is_alike and segment.is_whole)
+        if (last := self._last_tags)[0] != key:
+            last = self._last_tags = key, read_tags(segment.opener, header.sr, verbatim=verbatim)
+        return last[1].cropped(segment.start, audio.length / audio.sr)
 
 
 class FolderSink(Encoding):
@@ -114,6 +130,10 @@ class FolderSink(Encoding):
         for suffix in (f".{chosen}",) if chosen else (own, ".flac", ".wav"):
             name = self._name(segment, suffix)
             if (row := self._ownership.finished(name, segment.key)) is not None:
+                if self._ownership.lacks_source(name):
+                    if not _was_read_whole(segment, row):
+                        return None
+                    self._ownership.note_source(name, segment)
                 # The same settings give other containers in other kinds of corpus.
                 if self.portable and not chosen and not name.lower().endswith((".wav", ".flac")):
                     continue
@@ -161,6 +181,13 @@ class FolderSink(Encoding):
             for segment, row, file in drafts
         ]
         return publish(self.workspace, self.folder, entries)
+
+
+def _was_read_whole(segment: Segment, row: Row) -> bool:
+    """Release 0.1.0 cut some recordings short, so its outputs are held against their sources."""
+    with suppress(RecordingError, OSError):
+        return bool(segment.open_recording().length == row["length"])
+    return False
 
 
 class FileSink(Encoding):

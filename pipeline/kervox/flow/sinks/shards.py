@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from kervox.audio.conversion import Conversion
+from kervox.audio.formats import WRITABLE_SUFFIXES
 from kervox.corpus.cells import json_lines
 from kervox.corpus.columns import CAUSE, Columns, Row, rows_of, take
 from kervox.corpus.kinds import webdataset
@@ -34,7 +35,7 @@ from kervox.storage.locations import Location, open_bytes
 
 MOST_ROWS, _MOST_SOURCE_BYTES = 1000, 2**28
 _PACKED_BYTES_PER_SECOND = 3e8
-_BECOMING_FLAC = (".flac", ".mp3", ".ogg", ".oga", ".opus", ".m4a")
+_BECOMING_WAV = WRITABLE_SUFFIXES.keys() - {".flac"}
 _IN_A_PIECE = ("piece", "first_byte", "size")
 
 
@@ -57,8 +58,8 @@ class ShardSink(Encoding):
         return *super().settings, self._kind
 
     def units(self, segments: list[Segment]) -> tuple[list[Segment], Sequence[int]]:
-        becomes_flac = {suffix_of(each.name) in _BECOMING_FLAC for each in segments}
-        if self._kind == "webdataset" and len(becomes_flac) > 1:
+        becomes_wav = {suffix_of(each.name) in _BECOMING_WAV for each in segments}
+        if self._kind == "webdataset" and len(becomes_wav) > 1:
             # Loaders expect one extension throughout, and WAV holds every sample format.
             self.conversion = replace(
                 self.conversion, audio_format=self.conversion.audio_format or "wav"

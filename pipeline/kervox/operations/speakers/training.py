@@ -1,7 +1,7 @@
 """`train` and `enrol`."""
 
-from collections.abc import Collection
-from dataclasses import astuple, dataclass, replace
+from collections.abc import Collection, Mapping
+from dataclasses import astuple, dataclass, field, replace
 from typing import Any
 
 from kervox.corpus.columns import texts
@@ -31,6 +31,7 @@ class TrainingResult:
     speakers: list[str]
     calibration: Calibration | None
     failures: list[Failure]
+    passed_over: Mapping[str, int] = field(default_factory=dict, compare=False)
 
 
 def train(
@@ -62,7 +63,7 @@ def train(
         workspace.replace_folder(path.resolve(), draft)
         workspace.clear_parts()
     log_failures(result.failures)
-    return result
+    return replace(result, passed_over=job.passed_over)
 
 
 def enrol(model: PathLike, corpus: Source, **options: Any) -> TrainingResult:
@@ -86,7 +87,9 @@ def enrol(model: PathLike, corpus: Source, **options: Any) -> TrainingResult:
             add_speakers(path, known.shared, speech, talkers, executor)
         workspace.clear_parts()
     log_failures(speech.failures)
-    return TrainingResult(list(speech.excerpts), known.calibration, speech.failures)
+    return TrainingResult(
+        list(speech.excerpts), known.calibration, speech.failures, job.passed_over
+    )
 
 
 def trainable_speakers(corpus: Corpus, recipe: Recipe) -> set[str]:

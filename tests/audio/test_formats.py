@@ -1,8 +1,5 @@
 """Every sample comes out of a recording, and goes back in the format that it came in."""
 
-import sys
-
-import av
 import numpy as np
 import pytest
 import soundfile
@@ -12,6 +9,7 @@ from kervox.audio.formats import AudioFormat
 from kervox.audio.writing import large_enough
 from kervox.measures.ratios import snr
 from tests.builders import SR, noisy, read, speech, write
+from tests.media import encoded
 
 
 def passed_through(source, output):
@@ -54,32 +52,16 @@ def test_lossy_formats_become_flac(tmp_path, container, subtype):
     np.testing.assert_allclose(read(tmp_path / "out/in.flac"), expected, atol=2**-15)
 
 
-def write_m4a(path, samples, codec):
-    with av.open(path, "w", format="mp4", options={"movflags": "faststart"}) as container:
-        stream = container.add_stream(codec, SR, layout="stereo")
-        frame = av.AudioFrame.from_ndarray(samples.astype(np.float32), "fltp", "stereo")
-        frame.rate, frame.pts = SR, 0
-        container.mux([*stream.encode(frame), *stream.encode()])
-    return path
-
-
 @pytest.mark.parametrize(("codec", "least_db"), [("aac", 15), ("alac", 80)])
 def test_m4a_keeps_its_length_and_has_no_delay(tmp_path, codec, least_db):
     samples = np.stack([speech(3.007), speech(3.007, 1)])
-    source = write_m4a(tmp_path / "in.WAV", samples, codec)
+    (source := tmp_path / "in.WAV").write_bytes(encoded(samples, "mp4", codec))
     result = passed_through(source, tmp_path / "out.flac")
     assert result.shape == samples.shape
     assert snr(samples.ravel(), result.ravel()) > least_db
     source.write_bytes(source.read_bytes()[:-2000])
     with pytest.raises(kervox.RecordingError, match="truncated"):
         kervox.enhance(source, tmp_path / "cut.flac")
-
-
-def test_m4a_without_its_extra_gives_the_install_command(tmp_path, monkeypatch):
-    source = write_m4a(tmp_path / "in.m4a", np.zeros((2, SR)), "aac")
-    monkeypatch.setitem(sys.modules, "av", None)
-    with pytest.raises(kervox.RecordingError, match=r"pip install '\.\[m4a\]'"):
-        kervox.enhance(source, tmp_path / "out.flac")
 
 
 def test_the_outputs_name_picks_the_container(tmp_path):
@@ -134,13 +116,6 @@ def test_truncated_files_are_refused(tmp_path, container):
     with pytest.raises(kervox.RecordingError, match=r"in\.wav: .*truncated"):
         kervox.enhance(source, tmp_path / "out.wav")
     assert list(tmp_path.iterdir()) == [source]
-
-
-def test_chained_ogg_streams_are_not_cut_short(tmp_path):
-    parts = [write(tmp_path / f"{n}.ogg").read_bytes() for n in range(2)]
-    (tmp_path / "in.ogg").write_bytes(b"".join(parts))
-    with pytest.raises(kervox.RecordingError, match="several Ogg streams"):
-        kervox.enhance(tmp_path / "in.ogg", tmp_path / "out.flac")
 
 
 @pytest.mark.parametrize(
