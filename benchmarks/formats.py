@@ -22,7 +22,7 @@ from benchmarks.common import (
 from kervox.audio import reading
 from kervox.storage.locations import open_bytes
 
-SECONDS, REPEATS = 600, 2
+SECONDS, REPEATS = 600, 3
 FORMATS = {
     "MP3": "x.mp3 -ar 44100 -ac 2",
     "MP3 without a Xing header": "y.mp3 -ar 48000 -write_xing 0",

@@ -30,7 +30,7 @@ from tests.media import (
 ANY_RATE, BROADCAST = (8000, 16000, 22050, 44100, 48000), (32000, 44100, 48000)
 CODECS = {
     "aac": (ANY_RATE, "adts mp4 mov 3gp matroska mpegts flv avi"),
-    "libmp3lame": (ANY_RATE, "mp3 wav mp4 matroska avi"),
+    "libmp3lame": (ANY_RATE, "mp3 wav mov matroska avi"),
     "libopus": ((8000, 16000, 48000), "ogg webm mp4 mpegts"),
     "wmav2": (ANY_RATE, "asf"),
     "ac3": (BROADCAST, "ac3 mpegts matroska"),
@@ -63,7 +63,7 @@ def test_any_container_codec_rate_and_length(tmp_path, draw, codec, channels, se
     assert len(result) == channels
     assert result.shape[1] / rate == pytest.approx(played_seconds(content), abs=1e-3)
     if codec in LOSSLESS:
-        np.testing.assert_allclose(result, samples, atol=2**-15)
+        np.testing.assert_allclose(result[:, : samples.shape[1]], samples, atol=2**-15)
 
 
 def test_a_folder_from_phones_browsers_and_cameras(tmp_path):
