@@ -61,7 +61,8 @@ def test_any_container_codec_rate_and_length(tmp_path, draw, codec, channels, se
     content = encoded(samples := np.clip(samples, -0.9, 0.9), container, codec, sr)
     result, rate = decoded(tmp_path / "unnamed", content)
     assert len(result) == channels
-    assert result.shape[1] / rate == pytest.approx(played_seconds(content), abs=1e-3)
+    whole = max(played_seconds(content), samples.shape[1] / sr * (codec in LOSSLESS))
+    assert result.shape[1] / rate == pytest.approx(whole, abs=1e-3)
     if codec in LOSSLESS:
         np.testing.assert_allclose(result[:, : samples.shape[1]], samples, atol=2**-15)
 

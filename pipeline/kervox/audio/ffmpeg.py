@@ -98,6 +98,9 @@ class _Track:
         if _HEADERLESS_PCM.fullmatch(container.format.name):
             raise RecordingError("it has no header to give its rate; convert it to WAV")
         self.codec.thread_count = 1
+        if (container.format.name, self.codec.name) == ("caf", "alac"):
+            # ALAC's last packet has no padding, yet FFmpeg would trim what the CAF file counts.
+            self.codec.flags2 |= av.codec.context.Flags2.skip_manual
         self._error, self._warning, self._suspect_until, self._latest = "", "", 0, list[Any]()
         for other in container.streams:
             if other.index != self._stream.index:
