@@ -39,13 +39,17 @@ def studio():
     return [_joined([path]) for path in sorted(corpus.rglob("*.flac"))]
 
 
+def field_noises():
+    return {path.stem: soundfile.read(path)[0] for path in sorted(data("noise/dev").iterdir())}
+
+
 def _filtered(samples, order, band, kind):
     return scipy.signal.sosfilt(
         scipy.signal.butter(order, band, kind, fs=SR, output="sos"), samples
     )
 
 
-def _hum(mains, rng):
+def hum(mains, rng):
     time = np.arange(20 * SR) / SR
     phase = 2 * np.pi * np.cumsum(mains + 0.05 * np.sin(time)) / SR
     buzz = np.tanh(4 * np.sin(phase) + 1)
@@ -80,7 +84,7 @@ def write_pairs(folder, voices, noises, snrs, rng, sr=SR):
 def make_cases(root):
     """Write each case below `root`, and return their folders by name."""
     rng = np.random.default_rng(0)
-    field = {path.stem: soundfile.read(path)[0] for path in sorted(data("noise/dev").iterdir())}
+    field = field_noises()
     voices, noises = readers(), list(field.values())
     rumble = _filtered(coloured_noise(20 * SR, 2, rng), 2, 120, "low")
     cases = {
@@ -90,7 +94,7 @@ def make_cases(root):
         "Telephone, 8 kHz": (map(_telephone, voices), map(_telephone, noises), MIDDLING),
         "Reverberation": ([_reverberant(voice, rng) for voice in voices], noises, MIDDLING),
         "Rumble": (voices, [rumble], (-10, -5, 0)),
-        "Mains hum": (voices, [_hum(50, rng), _hum(60, rng)], (-5, 0, 5)),
+        "Mains hum": (voices, [hum(50, rng), hum(60, rng)], (-5, 0, 5)),
         "Clatter": (voices, [field["keyboard_2"]], (0, 5, 10)),
         "Low SNR": (voices, noises, (-5, 0, -2.5)),
         "High SNR": (voices, noises, (25, 30, 35)),

@@ -29,6 +29,12 @@ def data(folder=""):
     return Path(os.environ["KERVOX_DATA"]).resolve() / folder
 
 
+def training_audio(folder):
+    if "KERVOX_AUDIO" not in os.environ:
+        sys.exit("Set KERVOX_AUDIO to the folder that tools/gather.py filled.")
+    return Path(os.environ["KERVOX_AUDIO"]).resolve() / folder
+
+
 def _tool(name, *arguments):
     script = data().parent / "tools" / name
     return subprocess.check_output([sys.executable, script, *arguments])

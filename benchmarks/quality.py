@@ -11,7 +11,11 @@ from benchmarks.peers import PEERS, enhance_folder
 from kervox.denoisers import METHODS
 from tests.reference import TEXTBOOK
 
-SETS = ("white", "real")
+SETS = ("white", "real", "fullband")
+SYSTEMS = {f"`{method}`": {"method": method} for method in METHODS} | {
+    "`--model large`": {"model": "large"},
+    "`--max-attenuation inf`": {"max_attenuation": float("inf")},
+}
 VARIANTS = {
     "Textbook geometry, to convergence": TEXTBOOK,
     "`--preimage kwok`": {"preimage": "kwok"},
@@ -31,24 +35,24 @@ VARIANTS = {
 }  # fmt: skip
 
 
-def score(label, enhance):
+def score(label, enhance, names=SETS):
     scores = []
-    for name in SETS:
+    for name in names:
         output = SCRATCH / label / name
         enhance(sets() / name / "noisy", output)
         scores.append(judge(sets() / name / "clean", output))
     row(label, *scores)
 
 
-def clean_speech(method):
-    source, output = sets() / "real/clean", SCRATCH / f"clean-{method}"
-    kervox.enhance(source, output, method=method)
+def clean_speech(label, settings):
+    source, output = sets() / "real/clean", SCRATCH / f"clean-{label}"
+    kervox.enhance(source, output, **settings)
     changes = [
         20 * np.log10(soundfile.read(output / path.name)[0].std() / soundfile.read(path)[0].std())
         for path in source.iterdir()
     ]
     levels = np.mean(changes), max(changes, key=abs)
-    row(f"`{method}`", judge(source, output), *(f"{level:.2f} dB" for level in levels))
+    row(label, judge(source, output), *(f"{level:.2f} dB" for level in levels))
 
 
 def main():
@@ -56,16 +60,16 @@ def main():
     row("Noisy input", *(judge(sets() / n / "clean", sets() / n / "noisy") for n in SETS))
     for label, peer in PEERS.items():
         score(label, partial(enhance_folder, peer))
-    for method in METHODS:
-        score(f"`{method}`", partial(kervox.enhance, method=method))
+    for label, settings in SYSTEMS.items():
+        score(label, partial(kervox.enhance, **settings))
 
     heading("Clean speech through", "Scores", "Mean change of level", "Largest")
-    for method in METHODS:
-        clean_speech(method)
+    for label, settings in SYSTEMS.items():
+        clean_speech(label, settings)
 
-    heading("`kpca` with", *(f"`{name}`" for name in SETS))
+    heading("`kpca` with", *(f"`{name}`" for name in SETS[:2]))
     for label, settings in VARIANTS.items():
-        score(label, partial(kervox.enhance, method="kpca", **settings))
+        score(label, partial(kervox.enhance, method="kpca", **settings), SETS[:2])
 
 
 if __name__ == "__main__":

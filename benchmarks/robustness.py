@@ -8,17 +8,18 @@ from benchmarks.cases import make_cases, readers, write_pairs
 from benchmarks.common import SCRATCH, data, heading, judge, row, timed
 from benchmarks.peers import PEERS, enhance_folder
 
+SYSTEMS = {"learned": {}, "large": {"model": "large"}, "kpca": {"method": "kpca"}}
 COMPARED = ("logmmse", "RNNoise", "DeepFilterNet3")
 
 
 def unfamiliar_cases():
-    heading("Case", "Noisy input", "`learned`", "`kpca`", *COMPARED)
+    heading("Case", "Noisy input", "`learned`", "`large`", "`kpca`", *COMPARED)
     for name, case in make_cases(SCRATCH / "cases").items():
-        for method in ("learned", "kpca"):
-            kervox.enhance(case / "noisy", case / method, method=method, workers=1)
+        for system, settings in SYSTEMS.items():
+            kervox.enhance(case / "noisy", case / system, workers=1, **settings)
         for peer in COMPARED:
             enhance_folder(PEERS[peer], case / "noisy", case / peer)
-        systems = ("noisy", "learned", "kpca", *COMPARED)
+        systems = ("noisy", *SYSTEMS, *COMPARED)
         row(name, *(judge(case / "clean", case / system) for system in systems))
 
 

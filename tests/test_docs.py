@@ -46,7 +46,9 @@ def test_the_shell_examples_run(tmp_path, monkeypatch):
             assert result.exit_code == 0, (arguments, result.output)
 
 
-@pytest.mark.parametrize("documented", [kervox.Corpus, kervox.export])
+@pytest.mark.parametrize(
+    "documented", [kervox.Corpus, kervox.export, kervox.segment, kervox.detect_speech]
+)
 def test_the_docstrings_examples_run(documented):
     (example,) = doctest.DocTestFinder(recurse=False).find(documented)
     assert doctest.DocTestRunner().run(example) == (0, len(example.examples))

@@ -20,7 +20,9 @@ from .operations.mix import mix as mix
 from .operations.results import RunResult as RunResult
 from .operations.run import run as run
 from .operations.score import score as score
+from .operations.segment import segment as segment
 from .operations.speakers.identification import identify as identify
 from .operations.speakers.identification import verify as verify
 from .operations.speakers.training import enrol as enrol
 from .operations.speakers.training import train as train
+from .operations.speech_detection import detect_speech as detect_speech

@@ -101,9 +101,14 @@ def test_help_loads_nothing_heavy():
 
 
 def test_a_decoders_notes_do_not_reach_the_terminal(tmp_path):
-    source = write(tmp_path / "in.mp3", noisy(3))
-    source.write_bytes(source.read_bytes() + bytes(range(200)) * 20)
-    arguments = command("enhance", source, tmp_path / "out.flac", "--quiet", "--overwrite")
+    # C libraries write straight to the file descriptor.
+    script = (
+        "import os, kervox.__main__, kervox.audio.sndfile as decoder; describe = decoder.describe; "
+        "decoder.describe = lambda *given: os.write(2, b'Note') and describe(*given); "
+        "kervox.__main__.console()"
+    )
+    paths = write(tmp_path / "in.mp3", noisy(3)), tmp_path / "out.flac"
+    arguments = [sys.executable, "-c", script, "enhance", *paths, "--quiet", "--overwrite"]
     hushed, asked_for = (
         subprocess.run(arguments, env=os.environ | extra, capture_output=True, check=True).stderr
         for extra in ({}, {"PYTHONWARNINGS": "default"})

@@ -29,6 +29,7 @@ JOBS = {
     "mix": ("mix IN OUT", {"noise": "pink", "snr": 5}),
     "train": ("train IN OUT", {"recipe": "paper"}),
     "identify": ("identify MODEL IN", {"output": "OUT/who.csv"}),
+    "segment": ("segment IN", {"output": "OUT/speech.csv"}),
     "score": ("score LOW LOW", {"output": "OUT/scores.csv"}),
 }
 # CI runs the first four jobs. `make test-faults` runs the others too.

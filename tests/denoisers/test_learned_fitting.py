@@ -1,73 +1,91 @@
+from functools import partial
+
 import numpy as np
 import pytest
+import soxr
 from hypothesis import given
 from hypothesis import strategies as st
+from pesq import pesq
 
-from kervox.denoisers.learned import fitting, preimage
-from kervox.denoisers.learned.layout import blank
-from kervox.denoisers.learned.mixtures import Mixer
-from kervox.denoisers.learned.optimiser import descend
-from kervox.denoisers.learned.spheres import fit_on_sphere, kernel_on_sphere
-from kervox.kernels import GreedyKernelPCA
-from tests.builders import speech
+from kervox import enhance_array
+from kervox.denoisers.learned import architectures, model_file
+from kervox.denoisers.learned.training import objectives, perception
+from kervox.denoisers.learned.training.mixtures import BATCH_SECONDS, Mixer, Scenes, Sounds
+from kervox.dsp.stft import Stft
+from kervox.kernels.network import stages
+from kervox.kernels.network.first_weights import from_examples
+from kervox.kernels.network.gradients import run_traced
+from kervox.kernels.network.optimiser import clipped, descend
+from tests.builders import SR, noisy, speech
 
-
-def mixer(seed, clips=4):
-    voices = [speech(7, seed + number).astype(np.float32) for number in range(clips)]
-    noise = np.random.default_rng(seed).standard_normal(20_000, np.float32)
-    return Mixer(voices, [noise], 0.9, seed)
-
-
-@pytest.fixture(scope="module")
-def batch():
-    return fitting.make_batch(mixer(1))
-
-
-@pytest.fixture(scope="module")
-def model(batch):
-    return fitting.initialise(batch, blank(), np.random.default_rng(0))
+SHIPPED = model_file.load(model_file.SHIPPED["default"]).model
+OBJECTIVES = {
+    "gains": (objectives.gains_objective, SR),
+    "speech": (objectives.speech_objective, SR),
+    "treble": (partial(objectives.treble_objective, below=SHIPPED.gains), 48000),
+}
 
 
-def test_the_kernel_on_a_sphere_gives_gaussian_greedy_kernel_pca():
-    points = np.random.default_rng(0).standard_normal((300, 6))
-    points /= np.sqrt(np.mean(points**2, axis=1, keepdims=True))
-    basis, coefficients = fit_on_sphere(points, 20, 0.5, np.random.default_rng(1))
-    sample = np.random.default_rng(1).permutation(points)
-    expected = GreedyKernelPCA(
-        n_components=20, c=3, basis_size=20, look_ahead=8, centred=False
-    ).fit(sample)
-    actual = kernel_on_sphere(points, basis) @ coefficients
-    np.testing.assert_allclose(actual, expected.transform(points), atol=1e-4)
+def sounds(sr=SR):
+    def voice(length, rng):
+        return soxr.resample(speech(3, rng.integers(9)), SR, sr)[:length].astype(np.float32)
+
+    def noise(length, rng):
+        return rng.standard_normal(min(length, 20_000), np.float32)
+
+    def room(length, rng):
+        return noise(900, rng) * np.logspace(0, -3, 900, dtype=np.float32)
+
+    return Sounds(voice, noise, voice, room)
 
 
-def test_the_gradient_matches_finite_differences(batch, model):
-    for name, slope in fitting.gradient(batch, model).items():
-        length = np.linalg.norm(slope)
-        step = slope / length * (2e-3 / max(length, 0.1))
-        above, below = (
-            fitting.loss_of(batch, model | {name: model[name] + sign * step}) for sign in (1, -1)
-        )
-        assert (above - below) / 2 == pytest.approx(np.vdot(step, slope), rel=0.05), name
+def objective_for(role):
+    make, sr = OBJECTIVES[role]
+    return make(objectives.make_batch(sounds(sr), Scenes(sr, 0.9), np.random.default_rng(1)))
 
 
-def test_descent_lowers_the_loss(batch, model):
-    fitted, memory = dict(model), {}
+@pytest.mark.parametrize("role", OBJECTIVES)
+def test_the_losses_gradient_matches_finite_differences(role):
+    inputs, score = objective_for(role)
+    rng = np.random.default_rng(0)
+    outputs = stages.run(from_examples(getattr(SHIPPED, role).architecture, inputs, rng), inputs)
+    slope = score(outputs)[1]
+    for part in np.split(np.arange(slope.shape[-1]), 2):
+        step = np.zeros_like(slope)
+        step[..., part] = 0.01 * np.sign(slope[..., part])
+        above, below = (score(outputs + sign * step)[0] for sign in (1, -1))
+        assert (above - below) / 2 == pytest.approx(np.vdot(step, slope), rel=0.03)
+
+
+@pytest.mark.parametrize("role", OBJECTIVES)
+def test_descent_lowers_the_loss(role):
+    (inputs, score), memory, losses = objective_for(role), {}, []
+    network = from_examples(
+        architectures.shipped("default")[role], inputs, np.random.default_rng(0)
+    )
     for step in range(15):
-        descend(fitted, memory, fitting.gradient(batch, fitted), step, 0.003)
-    assert fitting.loss_of(batch, fitted) < 0.7 * fitting.loss_of(batch, model)
+        outputs, pull_back = run_traced(network, inputs)
+        value, slope = score(outputs)
+        descend(network.weights, memory, clipped(pull_back(slope)), step, 0.003)
+        losses.append(value)
+    assert losses[-1] < 0.9 * losses[0]
 
 
-def test_the_ridge_preimage_lowers_the_loss_on_other_mixtures(batch, model):
-    bases = fitting.preimage_bases(batch, model, np.random.default_rng(0))
-    batches = (fitting.make_batch(mixer(seed)) for seed in range(10, 16))
-    sums = sum(fitting.preimage_equations(each, model, *bases) for each in batches)
-    fitted = model | preimage.solve(*bases, sums.astype(float), 6)
-    assert fitting.loss_of(batch, fitted) < 0.97 * fitting.loss_of(batch, model)
+def test_the_disturbance_ranks_audio_as_pesq_does():
+    def bands(samples):
+        frames = Stft(SR, 16).analyse(samples / speech(4).std())
+        return (np.abs(frames[None]) ** 2) @ perception.BARK_BANDS + 1e-4
+
+    heard = [noisy(4, snr_db=level) for level in (0, 10, 20, 35)]
+    heard += [enhance_array(each, SR) for each in heard]
+    losses = [perception.disturbance_loss(bands(x), bands(speech(4)))[0] for x in heard]
+    assert np.corrcoef(losses, [pesq(SR, speech(4), x, "wb") for x in heard])[0, 1] < -0.9
 
 
-@given(st.integers(0, 10**6))
-def test_mixtures_repeat_and_are_bounded(seed):
-    first, second = (np.stack(mixer(seed, 2).clips()) for _ in range(2))
+@given(st.integers(0, 10**6), st.sampled_from([SR, 48000]))
+def test_mixtures_repeat_and_are_bounded(seed, sr):
+    mixers = (Mixer(sounds(sr), Scenes(sr, 0.9), np.random.default_rng(seed)) for _ in range(2))
+    first, second = (np.stack(mixer.clips()) for mixer in mixers)
     np.testing.assert_array_equal(first, second)
-    assert first.dtype == np.float32
+    assert (first.dtype, first[0].size) == (np.float32, round(BATCH_SECONDS * sr))
     assert np.abs(first).max() < 1e4

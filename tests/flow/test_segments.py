@@ -1,12 +1,14 @@
 """Every command honours spans and channels: rows give what their own clips would."""
 
+from functools import partial
+
 import numpy as np
 import pytest
 from click.testing import CliRunner
 
 import kervox
 from kervox import Corpus
-from kervox.audio import sndfile
+from kervox.audio import ffmpeg, sndfile
 from kervox.cli import main
 from kervox.measures.ratios import snr
 from tests.builders import (
@@ -52,11 +54,12 @@ def decoded(monkeypatch):
     """The samples that this process decodes."""
     counts = []
 
-    def counting(file, *arguments, original=sndfile._read):
-        counts.append((samples := original(file, *arguments)).shape[1])
+    def counting(original, *arguments):
+        counts.append((samples := original(*arguments)).shape[1])
         return samples
 
-    monkeypatch.setattr(sndfile, "_read", counting)
+    for decoder, name in ((sndfile, "_read"), (ffmpeg, "_samples")):
+        monkeypatch.setattr(decoder, name, partial(counting, getattr(decoder, name)))
     return counts
 
 

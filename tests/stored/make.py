@@ -14,7 +14,9 @@ import zarr
 import kervox
 from kervox.corpus import store
 from kervox.denoisers.learned import model_file
+from kervox.denoisers.learned.model import Model
 from kervox.flow.outputs import journal
+from kervox.kernels.network.architecture import Network
 from tests.builders import SR, noisy, voices, write
 
 # Unpacking loses the sources' times, by which a corpus that has moved is known.
@@ -26,6 +28,12 @@ def answers(folder):
     rows = kervox.identify(folder / "speakers.zarr", kervox.DEMO_CORPUS / "john/8.flac").rows
     samples = kervox.enhance_array(noisy(1), SR, model=folder / "denoiser.npz")
     return {"speaker": rows[0].nearest, "score": rows[0].score, "samples": samples[::500].tolist()}
+
+
+def first_stage(network):
+    """Keep the sample small."""
+    architecture = network.architecture._replace(stages=network.architecture.stages[:1])
+    return Network(architecture, {name: network.weights[name] for name in architecture.shapes()})
 
 
 def main(scratch):
@@ -40,15 +48,12 @@ def main(scratch):
 
     small = {"mixtures": 4, "basis_size": 24, "dimensions": 12}
     kervox.train(voices(scratch / "voices", range(1, 4)), folder / "speakers.zarr", **small)
-    shipped = model_file.load(model_file.SHIPPED).model
-    # Zeros for all but the first stage, so that it compresses.
-    model = {
-        name: values * (not name.startswith("stage") or name.startswith("stage0"))
-        for name, values in shipped.items()
-    }
+    model = model_file.load(model_file.SHIPPED["default"]).model
+    model = Model(*map(first_stage, model.networks.values()), model.floors)
     (folder / "denoiser.npz").write_bytes(model_file.to_bytes(model))
     (folder / "answers.json").write_text(json.dumps(answers(folder)))
-    name = f"store-{store.VERSION}-journal-{journal.VERSION}-zarr-{zarr.__version__}"
+    name = f"store-{store.VERSION}-journal-{journal.VERSION}-denoiser-{model_file.VERSION}"
+    name += f"-zarr-{zarr.__version__}"
     shutil.make_archive(Path(__file__).with_name(name), "zip", folder)
 
 

@@ -57,9 +57,9 @@ class Signal:
         """Yield all of the samples, in order."""
         return map(self.samples, split(range(self.length), BLOCK_SAMPLES // self.channels))
 
-    def frames(self, stft: Stft, span: range) -> Array:
-        """Return a span of its frames on that grid, shaped (channels, time, frequency)."""
-        return stft.analyse(self.samples(stft.samples_under(span)))
+    def frames(self, stft: Stft, span: range) -> Iterable[Array]:
+        """Yield a span of each channel's frames on that grid, shaped (time, frequency)."""
+        return map(stft.analyse, self.samples(stft.samples_under(span)))
 
     def crop(self, span: range, channel: int | None = None) -> "Signal":
         """Return a span as a signal of its own, with one channel or all."""

@@ -10,6 +10,7 @@ import click
 from kervox.cli.both_branches import demo, run
 from kervox.cli.enhancement import enhance, export, fit_denoiser, ingest
 from kervox.cli.evaluation import mix, report, reproduce, score
+from kervox.cli.segmentation import segment
 from kervox.cli.speakers import enrol, identify, train, verify
 from kervox.errors import KervoxError, UsageError
 
@@ -46,6 +47,7 @@ class _Commands(click.Group):
         reproduce,
         run,
         score,
+        segment,
         train,
         verify,
     ],

@@ -61,7 +61,11 @@ def ingest(source: str, store: str, quiet: bool, **settings: Any) -> None:
 @click.argument("noise")
 @click.argument("model")
 @click.option("--hours", type=float, help="Hours of mixtures. By default 5, or 300 from scratch.")
-@click.option("--from-scratch", is_flag=True, help="Do not start from the shipped model.")
+@click.option("--start", metavar="MODEL", help="The model to adapt: default, large or a file.")
+@click.option("--from-scratch", is_flag=True, help="Keep only that model's shape.")
+@click.option("--variety", type=float, help="Share of varied noise: 0.3, or 0.9 from scratch.")
+@click.option("--vowels", metavar="IN", help="Held vowels or singing, to keep like speech.")
+@click.option("--rooms", metavar="IN", help="Impulse responses to play the sounds through.")
 @click.option("--seed", default=0, help="The seed of the mixtures.")
 @click.option("--overwrite", is_flag=True, help="Replace MODEL, if it is a denoiser.")
 @options.reading

@@ -70,6 +70,12 @@ def _all_of(*options: Callable[[Any], Any]) -> Callable[[Command], Command]:
 
 running = _all_of(*_RUNNING)
 reading = _all_of(*_READING, *_RUNNING)
+table_output = _all_of(
+    click.option("--output", metavar="FILE", help="Write the table here, not to standard output."),
+    click.option(
+        "--overwrite", is_flag=True, help="Replace an output that is edited or not Kervox's."
+    ),
+)
 writing_audio = _all_of(*_WRITING, *_READING, *_RUNNING)
 
 

@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from kervox.operations.fit_denoiser import FittingResult
     from kervox.operations.results import RunResult
     from kervox.operations.score import Scores
+    from kervox.operations.segment import Segmentation
     from kervox.operations.speakers.identification import Identification
     from kervox.operations.speakers.training import TrainingResult
 
@@ -88,6 +89,16 @@ def identification(result: "Identification", *, err: bool = False) -> None:
             f"{result.wrong:,} of {counted(result.labelled, 'labelled file')}."
         )
     click.echo(summary, err=err)
+
+
+def segmentation(result: "Segmentation", *, err: bool = False) -> None:
+    seconds = sum(row.end - row.start for row in result.rows)
+    click.echo(
+        f"Found {counted(len(result.rows), 'segment')} ({clock(seconds)} of speech) in "
+        f"{counted(result.done + result.up_to_date, 'file')}; {result.up_to_date:,} up to date; "
+        f"{len(result.without_speech):,} without speech; {len(result.failures):,} failed.",
+        err=err,
+    )
 
 
 def table(results: "Corpus") -> None:

@@ -45,9 +45,8 @@ def enrol(model: str, corpus: str, quiet: bool, **settings: Any) -> None:
 @click.command()
 @click.argument("model")
 @click.argument("source", metavar="IN")
-@click.option("--output", metavar="FILE", help="Write the table here, not to standard output.")
+@options.table_output
 @options.closed_set
-@click.option("--overwrite", is_flag=True, help="Replace an output that is edited or not Kervox's.")
 @options.reading
 def identify(model: str, source: str, output: str | None, quiet: bool, **settings: Any) -> None:
     """Name each segment's speaker, or answer unknown."""

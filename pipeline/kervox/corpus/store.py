@@ -1,7 +1,7 @@
 """Reading the zarr store: its version, its table and its frames. docs/formats.md defines it."""
 
 import zlib
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from functools import lru_cache, partial
 from typing import Any
@@ -137,9 +137,10 @@ class FrameSignal(Signal):
         self._stft, self._read_frames, self._kind = Stft(header.sr), read_frames, header.format
         self._held, self._frames = range(0), np.empty((header.channels, 0, 0), np.complex64)
 
-    def frames(self, stft: Stft, span: range) -> Array:
-        if stft != self._stft:
-            return super().frames(stft, span)
+    def frames(self, stft: Stft, span: range) -> Iterable[Array]:
+        return self._stored(span) if stft == self._stft else super().frames(stft, span)
+
+    def _stored(self, span: range) -> Array:
         # A block's frames are asked for twice in a row: to denoise them, and for their samples.
         if intersect(span, self._held) != span:
             self._held, self._frames = span, self._read_frames(span)
@@ -147,7 +148,7 @@ class FrameSignal(Signal):
 
     def _samples(self, span: range) -> Array:
         stft, frames = self._stft, self._stft.frames_over(span)
-        samples = stft.synthesise(self.frames(stft, frames)).astype(self._kind.dtype, copy=False)
+        samples = stft.synthesise(self._stored(frames)).astype(self._kind.dtype, copy=False)
         # Undo the STFT's rounding, so that digital silence is exact again.
         if self._kind.bits is not None and self._kind.bits <= 16:
             round_to_grid(samples, self._kind)

@@ -28,7 +28,7 @@ class Denoiser(ABC):
 
     max_attenuation: float | None = setting(
         None,
-        "Reduce noise by at most this many dB; 0 changes nothing. By default there is no limit.",
+        "Reduce noise by at most this many dB; 0 changes nothing. By default the method decides.",
         least=0,
         most=math.inf,
     )

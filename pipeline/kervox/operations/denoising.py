@@ -15,8 +15,9 @@ from kervox.dsp.stft import Stft
 from kervox.errors import UsageError
 from kervox.flow.blas import one_blas_thread
 
-# A block is at most this many samples, and a slow method's at most this many CPU seconds.
-_BLOCK_SAMPLES, _BLOCK_CPU_SECONDS = 2**20, 1.0
+# A block holds at most this many samples, counting the one channel that is being worked on twice.
+# A slow method's block takes at most this many CPU seconds.
+_BLOCK_SAMPLES, _BLOCK_CPU_SECONDS = 3 * 2**20, 1.0
 _SHORTEST_BLOCK_SECONDS, _LONGEST_BLOCK_SECONDS = 2.0, 60.0
 
 
@@ -34,27 +35,30 @@ def plan_blocks(
 
 def _block_length(denoiser: Denoiser, seconds: float | None, sr: int, channels: int) -> int:
     if seconds is None:
-        seconds = min(_BLOCK_SAMPLES, 1e6 * _BLOCK_CPU_SECONDS / denoiser.cost) / (sr * channels)
+        in_time = 1e6 * _BLOCK_CPU_SECONDS / denoiser.cost / channels
+        seconds = min(_BLOCK_SAMPLES / (channels + 1), in_time) / sr
         seconds = min(max(seconds, _SHORTEST_BLOCK_SECONDS), _LONGEST_BLOCK_SECONDS)
     hop = denoiser.stft(sr).hop_length
     return hop * max(1, round(seconds * sr / hop))
 
 
 @cache
-def _keep_freed_memory() -> None:
+def keep_freed_memory() -> None:
     """Once it has freed a large array, glibc reuses smaller ones instead of mapping them anew."""
     np.empty(2**25 - 2**16, np.uint8)
 
 
 def noise_of_block(signal: Signal, denoiser: Denoiser, block: range) -> Array:
     """Return the overlap-add of the noise in a block of frames, on the samples under them."""
-    _keep_freed_memory()
+    keep_freed_memory()
     stft = denoiser.stft(signal.sr)
     context = intersect(widen(block, denoiser.reach), range(stft.frame_count(signal.length)))
-    channels = signal.frames(stft, context)
     with one_blas_thread():
-        noise = [denoiser.estimate_noise(frames, context.start, block) for frames in channels]
-    return np.stack([stft.synthesise(frames) for frames in noise])
+        noise = [
+            stft.synthesise(denoiser.estimate_noise(frames, context.start, block))
+            for frames in signal.frames(stft, context)
+        ]
+    return np.stack(noise) if len(noise) > 1 else noise[0][None]
 
 
 def enhance_span(signal: Signal, denoiser: Denoiser, span: range) -> Array:

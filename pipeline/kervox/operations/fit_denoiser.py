@@ -1,6 +1,5 @@
-"""`fit_denoiser`: workers make mixtures and return sums, and the client updates the model."""
+"""`fit_denoiser`: which networks are fitted, on which mixtures, and for how long."""
 
-import math
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from numbers import Real
@@ -8,48 +7,45 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from kervox.denoisers.learned import fitting, model_file, preimage
-from kervox.denoisers.learned.layout import SR, Model, blank
-from kervox.denoisers.learned.optimiser import descend, rate_at
-from kervox.dsp.spans import split
+from kervox.corpus.columns import get
+from kervox.corpus.corpus import Corpus
+from kervox.denoisers.learned import architectures, model_file
+from kervox.denoisers.learned.cells import SR, TREBLE_SR
+from kervox.denoisers.learned.model import Model
+from kervox.denoisers.learned.training.mixtures import BATCH_SECONDS, Scenes
+from kervox.denoisers.learned.training.objectives import (
+    gains_objective,
+    speech_objective,
+    treble_objective,
+)
 from kervox.errors import Failure, KervoxError, UsageError, log_failures
-from kervox.fingerprints import check_seed, fingerprint, seeded
+from kervox.fingerprints import check_seed, fingerprint
 from kervox.flow.blas import one_blas_thread
 from kervox.flow.outputs.workspace import Workspace
+from kervox.kernels.network.architecture import Network
+from kervox.kernels.network.first_weights import grown
 from kervox.operations.job import Job, Source
-from kervox.operations.mixtures import BATCH_SECONDS, Mixtures
-from kervox.operations.pools import decode_pool
-from kervox.storage.locations import Location, PathLike, locate
+from kervox.operations.mixtures import Mixtures
+from kervox.operations.network_fitting import Course, Fitter
+from kervox.operations.pools import Pool, decode_pool
+from kervox.storage.locations import PathLike, locate
 
 MAX_HOURS = 100_000
-_MOST_DECODED_HOURS = 50
-_STEPS_PER_CHECKPOINT = 100
-_PREIMAGE_BATCHES_AT_ONCE, _CHECK_BATCHES = 16, 12
+_MOST_DECODED_HOURS = {SR: 50, TREBLE_SR: 5}
+# Short noises count for more than their length, as they add more variety per second.
+_LENGTH_POWERS = {"speech": 1, "noise": 0.6, "vowels": 0.6, "rooms": 0}
+# The hours of the other fits, relative to those of the gains.
+_DETECTOR_SHARE, _TREBLE_SHARE, _GROWN_SHARE = 0.25, 0.05, 0.5
+_DETECTOR_VOICELESS = 0.2
 
 
-class _Course(NamedTuple):
-    hours: float
-    batches_per_step: int
-    peak_rate: float
+class _Defaults(NamedTuple):
+    course: Course
     variety: float
 
-    @property
-    def preimage_batches(self) -> int:
-        """A fifth of the mixtures, up to ten hours."""
-        return math.ceil(3600 * min(self.hours / 5, 10) / BATCH_SECONDS)
 
-    @property
-    def steps(self) -> int:
-        left = 3600 * self.hours / BATCH_SECONDS - self.preimage_batches
-        return max(1, round(left / self.batches_per_step))
-
-    @property
-    def batches(self) -> int:
-        return self.steps * self.batches_per_step + self.preimage_batches
-
-
-_FROM_SCRATCH = _Course(hours=300, batches_per_step=4, peak_rate=0.006, variety=0.9)
-_FROM_SHIPPED = _Course(hours=5, batches_per_step=2, peak_rate=0.002, variety=0.3)
+_FROM_SCRATCH = _Defaults(Course(hours=300, tasks_per_step=4, peak_rate=0.005), variety=0.9)
+_ADAPTING = _Defaults(Course(hours=5, tasks_per_step=2, peak_rate=0.0015), variety=0.3)
 
 
 @dataclass(frozen=True)
@@ -69,22 +65,33 @@ def fit_denoiser(
     model: PathLike,
     *,
     hours: float | None = None,
+    start: PathLike | None = None,
     from_scratch: bool = False,
+    variety: float | None = None,
+    vowels: Source | None = None,
+    rooms: Source | None = None,
     seed: int = 0,
     **options: Any,
 ) -> FittingResult:
     """Fit the `learned` denoiser on mixtures of clean speech and noise, and save it as `model`.
 
-    The same call resumes an interrupted fit.
+    The speech detector is fitted too. What is above 8 kHz is fitted on the speech and noise whose
+    rates are above 16 kHz, if there are both. The same call resumes an interrupted fit.
 
     Parameters
     ----------
     speech, noise
-        Each a file or a corpus.
+        Each a file or a corpus. A column `sampling_weight` scales how often a row is drawn.
     hours
-        The hours of mixtures to make: by default 5, or 300 from scratch.
+        The hours of mixtures to fit the gains on: by default 5, or 300 from scratch.
+    start
+        The model to adapt: `default`, `large` or a file.
     from_scratch
-        Start from nothing and vary the noise widely, instead of adapting the shipped model.
+        Start from nothing, with the shape of `default` or `large`.
+    variety
+        The share of mixtures with changed or synthetic noise: by default 0.3, or 0.9 from scratch.
+    vowels, rooms
+        Corpora of held vowels or singing, and of impulse responses, to add to the synthetic ones.
     **options
         Those of `export` that write no audio. Those that choose rows apply to `speech`.
         `overwrite` replaces an existing denoiser. No other file is ever replaced.
@@ -93,81 +100,107 @@ def fit_denoiser(
     -------
     FittingResult
     """
-    course, path = _FROM_SCRATCH if from_scratch else _FROM_SHIPPED, locate(model)
+    course, usual_variety = _FROM_SCRATCH if from_scratch else _ADAPTING
     if hours is not None:
         if not (isinstance(hours, Real) and 0 < hours <= MAX_HOURS):
             raise UsageError(f"hours must be above 0 and at most {MAX_HOURS:,}, not {hours!r}")
         course = course._replace(hours=float(hours))
-    seed = check_seed(seed)
-    job = Job(options)
-    corpora, runner = [job.read(speech), job.read(noise, main=False)], job.executor
+    if not (variety is None or (isinstance(variety, Real) and 0 <= variety <= 1)):
+        raise UsageError(f"variety must be from 0 to 1, not {variety!r}")
+    if from_scratch and start not in (None, *model_file.SHIPPED):
+        raise UsageError(f"from scratch, start must be default or large, not {start}")
+    scenes = Scenes(SR, usual_variety if variety is None else float(variety))
+    first, seed, job = model_file.load(model_file.find(start)), check_seed(seed), Job(options)
+    sources = {"speech": speech, "noise": noise, "vowels": vowels, "rooms": rooms}
+    corpora = {
+        kind: job.read(source, main=kind == "speech")
+        for kind, source in sources.items()
+        if source is not None
+    }
+    stamps = {
+        kind: ([each.stamp for each in corpus.segments], get(corpus.table, "sampling_weight"))
+        for kind, corpus in corpora.items()
+    }
+    recipe = fingerprint(stamps, first.digest, from_scratch, course, scenes, seed)
+    path, runner = locate(model), job.executor
     runner.preload.append(__name__)
-    workspace = Workspace.beside(path.resolve())
-    recipe = fingerprint(
-        [[each.stamp for each in corpus.segments] for corpus in corpora], course, seed
-    )
 
-    with runner.writing(workspace, path), one_blas_thread():
+    with runner.writing(Workspace.beside(path.resolve()), path) as workspace, one_blas_thread():
         if path.exists():
             model_file.read_arrays(path)
             if not job.overwrite:
                 raise UsageError(f"{path}: it exists; pass --overwrite to replace it")
-        seconds = 3600 * min(max(course.hours, 1), _MOST_DECODED_HOURS)
-        # Short noises count for more than their length, as they add more variety per second.
-        pools = [
-            decode_pool(corpus, workspace, SR, seconds, length_power, runner)
-            for corpus, length_power in zip(corpora, (1, 0.75), strict=True)
-        ]
-        mixtures = Mixtures(pools[0], pools[1], course.variety, seed, runner, workspace)
-        if from_scratch:
-            (start,) = mixtures.each(
-                "first-model", fitting.initialise, range(1), blank(), seeded(seed)
-            )
-        else:
-            start = model_file.load(model_file.SHIPPED).model
-
-        runner.progress.begin("Fitting", seconds=course.batches * BATCH_SECONDS)
-        fitted = _descend(start, mixtures, course, workspace, workspace.parts / recipe)
-        fitted |= _fit_preimage(fitted, mixtures, course.preimage_batches)
-        before, after = (
-            float(np.mean(mixtures.each("check", fitting.loss_of, range(_CHECK_BATCHES), each)))
-            for each in (start, fitted)
-        )
-        if not math.isfinite(after):
+        fit = _Fit(job, workspace, recipe, course, scenes, seed, from_scratch)
+        pools = fit.decode(corpora, SR, course.hours)
+        fitted, before, after = fit.all_networks(first.model, pools)
+        arrays = (each for _, weights in fitted.networks.values() for each in weights.values())
+        if not all(np.isfinite(each).all() for each in arrays):
             raise KervoxError(f"{path}: the fit diverged, so nothing was saved")
         workspace.write_whole(path.resolve(), model_file.to_bytes(fitted))
         workspace.clear_parts()
-    failures = pools[0].failures + pools[1].failures
+    failures = [failure for pool in pools.values() for failure in pool.failures]
     log_failures(failures)
     return FittingResult(course.batches * BATCH_SECONDS, before, after, failures, job.passed_over)
 
 
-def _descend(
-    start: Model, mixtures: Mixtures, course: _Course, workspace: Workspace, checkpoint: Location
-) -> Model:
-    """Fit the stages. The checkpoint holds the model, the optimiser's memory and the step."""
-    model, memory, done = dict(start), Model(), 0
-    if checkpoint.exists():
-        memory = model_file.read_arrays(checkpoint)
-        model, done = {name: memory.pop(name) for name in start}, int(memory.pop("steps"))
-        saved_seconds = done * course.batches_per_step * BATCH_SECONDS
-        mixtures.runner.progress.skip(saved_seconds)
-    for step in range(done, course.steps):
-        numbers = range(step * course.batches_per_step, (step + 1) * course.batches_per_step)
-        parts = mixtures.each("gradients", fitting.gradient, numbers, model)
-        mean = {name: np.mean([part[name] for part in parts], axis=0) for name in parts[0]}
-        descend(model, memory, mean, step, course.peak_rate * rate_at(step, course.steps))
-        if (step + 1) % _STEPS_PER_CHECKPOINT == 0:
-            state = {**model, **memory, "steps": np.array(step + 1)}
-            workspace.write_whole(checkpoint, model_file.to_bytes(state))
-    return model
+@dataclass(frozen=True)
+class _Fit:
+    job: Job
+    workspace: Workspace
+    recipe: str
+    course: Course
+    scenes: Scenes
+    seed: int
+    from_scratch: bool
 
+    def decode(self, corpora: dict[str, Corpus], sr: int, hours: float) -> dict[str, Pool]:
+        seconds, runner = 3600 * min(max(hours, 1), _MOST_DECODED_HOURS[sr]), self.job.executor
+        return {
+            kind: decode_pool(
+                corpus,
+                self.workspace,
+                sr,
+                seconds,
+                _LENGTH_POWERS[kind],
+                runner,
+                shortest=0.25 * (kind != "rooms"),
+            )
+            for kind, corpus in corpora.items()
+        }
 
-def _fit_preimage(model: Model, mixtures: Mixtures, batches: int) -> Model:
-    rng = seeded(mixtures.seed, "bases")
-    (bases,) = mixtures.each("greedy-bases", fitting.preimage_bases, range(1), model, rng)
-    total = np.zeros(())
-    for numbers in split(range(batches), _PREIMAGE_BATCHES_AT_ONCE):
-        for part in mixtures.each("ridge-sums", fitting.preimage_equations, numbers, model, *bases):
-            total = total + part
-    return preimage.solve(bases[0], bases[1], total, batches)
+    def all_networks(self, first: Model, pools: dict[str, Pool]) -> tuple[Model, float, float]:
+        """Return the model, and the loss of its gains before and after."""
+        fitter = self._fitter("gains", gains_objective, pools, self.scenes)
+        start, small = first.gains, architectures.GAINS["default"]
+        if self.from_scratch:
+            start = fitter.fresh(small, slopes=True)
+        gains = fitter.fit("Fitting the gains", start, self.course)
+        if gains.architecture != first.gains.architecture:
+            # A large network learns most of what it needs while it is still small and fast.
+            larger = grown(gains, fitter.fresh(first.gains.architecture))
+            gains = fitter.fit("Fitting the large network", larger, self.course.times(_GROWN_SHARE))
+        before, after = fitter.loss(start), fitter.loss(gains)
+
+        scenes = self.scenes._replace(voiceless=_DETECTOR_VOICELESS)
+        fitter = self._fitter("speech", speech_objective, pools, scenes)
+        speech = fitter.fresh(architectures.SPEECH) if self.from_scratch else first.speech
+        speech = fitter.fit("Fitting the detector", speech, self.course.times(_DETECTOR_SHARE))
+
+        rows = {kind: np.flatnonzero(pool.rates > SR).tolist() for kind, pool in pools.items()}
+        treble, course = first.treble, self.course.times(_TREBLE_SHARE)
+        if rows["speech"] and rows["noise"]:
+            wide = {kind: pools[kind].corpus.take(own) for kind, own in rows.items() if own}
+            pools, scenes = (
+                self.decode(wide, TREBLE_SR, course.hours),
+                self.scenes._replace(sr=TREBLE_SR),
+            )
+            fitter = self._fitter("treble", treble_objective, pools, scenes, gains)
+            treble = fitter.fresh(architectures.TREBLE) if self.from_scratch else treble
+            treble = fitter.fit("Fitting the treble", treble, course)
+        return Model(gains, treble, speech, first.floors), before, after
+
+    def _fitter(
+        self, role: str, objective: Any, pools: dict[str, Pool], scenes: Scenes, *given: Network
+    ) -> Fitter:
+        mixtures = Mixtures(pools, scenes, self.seed, self.job.executor, self.workspace)
+        return Fitter(role, objective, given, mixtures, self.recipe)

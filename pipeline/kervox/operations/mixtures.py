@@ -1,78 +1,79 @@
 """Work on batches of mixtures, which the workers make on the fly and never keep."""
 
-import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-from kervox.denoisers.learned import fitting, model_file
-from kervox.denoisers.learned.layout import SR, Model
-from kervox.denoisers.learned.mixtures import LENGTH, LONGEST_EXCERPT, Mixer
-from kervox.dsp.spans import batches
+import numpy as np
+
+from kervox.denoisers.learned import model_file
+from kervox.denoisers.learned.training.mixtures import BATCH_SECONDS, Scenes, Sounds
+from kervox.denoisers.learned.training.objectives import Batch, make_batch
 from kervox.fingerprints import seeded
 from kervox.flow.outputs.workspace import Workspace
 from kervox.flow.runner import Runner
 from kervox.flow.tasks import Task
-from kervox.operations.pools import Excerpt, Pool
+from kervox.kernels.network.architecture import Architecture, Network
+from kervox.operations.denoising import keep_freed_memory
+from kervox.operations.pools import Pool
 from kervox.storage.locations import Location
 
-_BATCH_CLIPS = 8
-BATCH_SECONDS = _BATCH_CLIPS * LENGTH / SR
+BATCHES_PER_TASK = 2
+_RECORDINGS_PER_TASK = {"speech": 48, "noise": 32, "vowels": 4, "rooms": 8}
 
 
-class _Draw(NamedTuple):
-    """All that a worker needs to make one batch."""
+class _Share(NamedTuple):
+    """All that a worker needs to make a task's batches."""
 
-    speech: list[Excerpt]
-    noise: list[Excerpt]
-    variety: float
+    sounds: Sounds
+    scenes: Scenes
     seed: int
 
-    def batch(self) -> fitting.Batch:
-        speech, noise = (
-            [part.read(LONGEST_EXCERPT) for part in parts] for parts in (self.speech, self.noise)
-        )
-        return fitting.make_batch(Mixer(speech, noise, self.variety, self.seed))
+    def batches(self) -> Iterator[Batch]:
+        rng = np.random.default_rng(self.seed)
+        return (make_batch(self.sounds, self.scenes, rng) for _ in range(BATCHES_PER_TASK))
 
 
 @dataclass(frozen=True)
 class Mixtures:
-    """An endless, seeded supply. A batch is the same whichever worker makes it."""
+    """An endless, seeded supply. A task's batches are the same whichever worker makes them."""
 
-    speech: Pool
-    noise: Pool
-    variety: float
+    pools: dict[str, Pool]
+    scenes: Scenes
     seed: int
     runner: Runner
     workspace: Workspace
 
     def each(
-        self, stage: str, work: Callable[..., Any], numbers: range, model: Model, *given: Any
+        self,
+        stage: str,
+        numbers: range,
+        work: Callable[..., Any],
+        networks: Sequence[Network],
     ) -> list[Any]:
-        """Return `work(batch, model, *given)` for these batches of the stage, in order."""
+        """Return `work(batches, *networks)` for these tasks of the stage, in order."""
         # By file, since the scheduler keeps its last thousand messages.
-        (path := self.workspace.new_draft()).write_bytes(model_file.to_bytes(model))
-        draws = [self._draw(stage, number) for number in numbers]
-        size = math.ceil(len(draws) / self.runner.threads)
-        shares = batches(draws, size)
-        tasks = (
-            Task(stage, _work_on, share, work, path, given, seconds=len(share) * BATCH_SECONDS)
-            for share in shares
+        stored = [(each.architecture, self.workspace.new_draft()) for each in networks]
+        for (_, path), network in zip(stored, networks, strict=True):
+            path.write_bytes(model_file.pack_arrays(network.weights))
+        seconds = BATCHES_PER_TASK * BATCH_SECONDS
+        results = self.runner.gather(
+            Task(stage, _work_on, self._share(stage, number), work, stored, seconds=seconds)
+            for number in numbers
         )
-        results = self.runner.gather(tasks)
-        path.unlink()
-        return [result for share in results for result in share]
+        for _, path in stored:
+            path.unlink()
+        return results
 
-    def _draw(self, stage: str, number: int) -> _Draw:
+    def _share(self, stage: str, number: int) -> _Share:
         rng = seeded(self.seed, stage, number)
-        speech, noise = (
-            pool.draw(_BATCH_CLIPS, LONGEST_EXCERPT, rng) for pool in (self.speech, self.noise)
-        )
-        return _Draw(speech, noise, self.variety, int(rng.integers(2**63)))
+        samples = {k: pool.sample(_RECORDINGS_PER_TASK[k], rng) for k, pool in self.pools.items()}
+        return _Share(Sounds(**samples), self.scenes, int(rng.integers(2**63)))
 
 
 def _work_on(
-    draws: list[_Draw], work: Callable[..., Any], path: Location, given: tuple[Any, ...]
-) -> list[Any]:
-    model = model_file.read_arrays(path)
-    return [work(draw.batch(), model, *given) for draw in draws]
+    share: _Share, work: Callable[..., Any], stored: Iterable[tuple[Architecture, Location]]
+) -> Any:
+    keep_freed_memory()
+    networks = (Network(shape, model_file.read_arrays(path)[1]) for shape, path in stored)
+    return work(share.batches(), *networks)

@@ -6,7 +6,7 @@ import numpy as np
 
 from kervox.arrays import Array
 from kervox.compiling import compiled
-from kervox.denoisers.learned.layout import BAND_CELLS, BANDS, CELL_EDGES, CELLS, FEATURES
+from kervox.denoisers.learned.cells import BAND_CELLS, BANDS, BINS, CELL_EDGES, CELLS, FEATURES
 from kervox.dsp import noise_floor
 from kervox.dsp.tapers import hann_taper
 
@@ -30,12 +30,25 @@ class Powers(NamedTuple):
 
 def measure(frames: Array, first: int, edges: Array = CELL_EDGES) -> Powers:
     """Pool (time, frequency) frames, which begin at frame `first`, into cells at `edges`."""
-    amplitude = _pool(frames.view(np.float32), edges, 1 / np.diff(edges))
+    amplitude = cell_amplitude(frames, edges)
     floor = noise_floor.noise_amplitude(amplitude.astype(np.complex64), first, _FLOOR_FRAMES)
     rows = np.arange(first, first + len(frames)) // _FLOOR_FRAMES - first // _FLOOR_FRAMES
     loudness = amplitude[:, _LEVEL_CELLS].mean(axis=1, dtype=float)
     level = local_mean(loudness, loudness > 0, _LEVEL_REACH)
     return Powers(*_relative(amplitude, floor, rows, np.where(level > 0, level, 1)))
+
+
+def cell_amplitude(frames: Array, edges: Array) -> Array:
+    """Return the root mean power of each cell's bins. Bins that the frames lack are silent."""
+    rows = frames.reshape(-1, frames.shape[-1]).view(np.float32)
+    return _pool(rows, edges, 1 / np.diff(edges)).reshape(*frames.shape[:-1], -1)
+
+
+def band_powers(frames: Array) -> Array:
+    """Return the summed power of each band's bins. The last band includes all above 8 kHz."""
+    edges = np.append(CELL_EDGES[:-1:BAND_CELLS], max(BINS, frames.shape[-1]))
+    powers: Array = np.square(cell_amplitude(frames, edges), dtype=float) * np.diff(edges)
+    return powers
 
 
 def local_mean(values: Array, counted: Array, reach: int) -> Array:
@@ -44,6 +57,21 @@ def local_mean(values: Array, counted: Array, reach: int) -> Array:
     sums, weights = (np.convolve(x, window)[reach:-reach] for x in (values * counted, counted))
     mean: Array = sums / np.maximum(weights, 1e-30)
     return mean
+
+
+def cell_power(features: Array, feature: int = 1) -> Array:
+    """Undo `describe` for the cells below 8 kHz, but for a factor. Feature 2 is their floor."""
+    power: Array = features[..., :BANDS, feature, :] / _LOG_SCALES[feature, 0]
+    np.exp(power, out=power)
+    return power.reshape(*power.shape[:-2], CELLS)
+
+
+def log_band_snr(features: Array) -> Array:
+    """Return the log of each band's power over its noise floor, from what `describe` gave."""
+    ones = np.ones(BAND_CELLS, np.float32)
+    power, floor = (cell_power(features, each).reshape(-1, BAND_CELLS) @ ones for each in (1, 2))
+    ratios: Array = np.log(2.8 * power / floor).reshape(*features.shape[:-3], BANDS)
+    return ratios
 
 
 def describe(powers: Powers) -> Array:
@@ -59,7 +87,6 @@ def describe(powers: Powers) -> Array:
 
 @compiled
 def _pool(parts: Array, edges: Array, shares: Array) -> Array:
-    """Return each cell's root mean power. Bins that the frames lack are silent."""
     amplitude = np.zeros((len(parts), len(edges) - 1), np.float32)
     bins = min(parts.shape[1] // 2, edges[-1])
     power, means = np.zeros(edges[-1]), np.zeros(len(edges) - 1)
@@ -91,9 +118,10 @@ def _relative(amplitude: Array, floor: Array, rows: Array, level: Array) -> tupl
 
 @compiled
 def _ratios(total: Array, floor: Array) -> Array:
-    ratios = np.empty((len(total), BANDS, FEATURES, BAND_CELLS), np.float32)
+    bands = total.shape[1] // BAND_CELLS
+    ratios = np.empty((len(total), bands, FEATURES, BAND_CELLS), np.float32)
     for t in range(len(total)):
-        for band in range(BANDS):
+        for band in range(bands):
             for i in range(BAND_CELLS):
                 power, noise = total[t, band * BAND_CELLS + i], floor[t, band * BAND_CELLS + i]
                 ratios[t, band, 0, i] = np.float32(0.37) * (power / noise + np.float32(0.1))

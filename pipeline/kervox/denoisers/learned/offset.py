@@ -5,6 +5,7 @@ from functools import cache
 import numpy as np
 
 from kervox.arrays import Array
+from kervox.compiling import compiled
 from kervox.denoisers.learned.features import local_mean
 from kervox.dsp.stft import sine_window
 
@@ -15,8 +16,17 @@ def without_offset(frames: Array) -> Array:
     """Return (time, frequency) frames less their local mean sample. Silent ones stay silent."""
     sounding = frames[:, 0] != 0
     offset = local_mean(frames[:, 0].real, sounding, OFFSET_REACH) * sounding
-    steady: Array = np.outer(-offset.astype(np.float32), _leakage(frames.shape[1]))
-    steady += frames
+    parts, leakage = np.ascontiguousarray(frames).view(np.float32), _leakage(frames.shape[1])
+    return _subtract(parts, offset.astype(np.float32), leakage.view(np.float32)).view(np.complex64)
+
+
+@compiled
+def _subtract(parts: Array, offset: Array, leakage: Array) -> Array:
+    steady = np.empty_like(parts)
+    for t in range(len(parts)):
+        row, result, level = parts[t], steady[t], offset[t]
+        for i in range(len(leakage)):
+            result[i] = row[i] - level * leakage[i]
     return steady
 
 

@@ -1,0 +1,1 @@
+"""What the learned networks are fitted on, and to which losses."""
