@@ -17,7 +17,6 @@ CLIPS, SNRS = 48, (0, 5, 10)
 SETTINGS = {
     "Default": {},
     "`--max-attenuation 12`": {"max_attenuation": 12},
-    "`--model large`": {"model": "large"},
 }
 
 
@@ -55,7 +54,7 @@ def error_rate(recognise, folder, texts):
     return f"{100 * errors / sum(len(words(text)) for text in texts):.1f}"
 
 
-def main(settings_by_label=SETTINGS, recognisers=(whisper, wav2vec2)):
+def main():
     transformers.logging.set_verbosity_error()
     rows = list(kervox.Corpus.read(training_audio("transcribed")).keep("duration > 2"))
     rows = [rows[number] for number in np.linspace(0, len(rows) - 1, CLIPS, dtype=int)]
@@ -65,11 +64,11 @@ def main(settings_by_label=SETTINGS, recognisers=(whisper, wav2vec2)):
     print(f"{CLIPS} clips, {sum(len(words(text)) for text in texts):,} words")
 
     heading("Audio", "whisper-tiny", "wav2vec2-base-960h")
-    for label, settings in {"Noisy input": None, **settings_by_label}.items():
+    for label, settings in {"Noisy input": None, **SETTINGS}.items():
         folder = case / ("noisy" if settings is None else label)
         if settings is not None:
             kervox.enhance(case / "noisy", folder, workers=1, **settings)
-        row(label, *(error_rate(each, folder, texts) for each in recognisers))
+        row(label, *(error_rate(each, folder, texts) for each in (whisper, wav2vec2)))
 
 
 if __name__ == "__main__":

@@ -8,12 +8,12 @@ from benchmarks.cases import make_cases, readers, write_pairs
 from benchmarks.common import SCRATCH, data, heading, judge, row, timed
 from benchmarks.peers import PEERS, enhance_folder
 
-SYSTEMS = {"learned": {}, "large": {"model": "large"}, "kpca": {"method": "kpca"}}
+SYSTEMS = {"learned": {}, "kpca": {"method": "kpca"}}
 COMPARED = ("logmmse", "RNNoise", "DeepFilterNet3")
 
 
 def unfamiliar_cases():
-    heading("Case", "Noisy input", "`learned`", "`large`", "`kpca`", *COMPARED)
+    heading("Case", "Noisy input", "`learned`", "`kpca`", *COMPARED)
     for name, case in make_cases(SCRATCH / "cases").items():
         for system, settings in SYSTEMS.items():
             kervox.enhance(case / "noisy", case / system, workers=1, **settings)
@@ -41,8 +41,7 @@ def own_noise(name):
 def main():
     unfamiliar_cases()
     heading("Noise fitted on", "Noisy input", "Shipped model", "Own model", "Fitting time")
-    for name in ("keyboard_2", "restaurant_1"):
-        own_noise(name)
+    own_noise("keyboard_2")
 
 
 if __name__ == "__main__":

@@ -27,9 +27,10 @@ from tests import reference
 
 # With the seconds of audio that each is timed on.
 GEOMETRIES = {"Default": ({}, 30), "Textbook, to convergence": (reference.TEXTBOOK, 4)}
+OURS = {method: ("--method", method) for method in METHODS} | {"large": ("--model", "large")}
 HALF_HOUR, REPEATS = 1800, 3
 # These are timed once, on the clips.
-SLOW = ("subspace", "logmmse", "RNNoise", "DeepFilterNet3")
+SLOW = ("large", "subspace", "logmmse", "RNNoise", "DeepFilterNet3")
 PREIMAGES = ("combined", "kwok", "abrahamsen", "honeine")
 
 
@@ -46,7 +47,7 @@ def identical_settings():
             row(label, preimage, f"{snr(plain, tuned):.0f} dB", *rates, f"{slow / fast:.0f}")
 
 
-def files_to_files(systems=(*METHODS, *PEERS)):
+def files_to_files(systems=(*OURS, *PEERS)):
     """Kervox starts from the shell each time. The peers are already loaded. They take turns."""
     corpora = (make_corpus("clips", 180, 10), make_corpus("whole", 1, HALF_HOUR))
     out = SCRATCH / "out"
@@ -54,8 +55,8 @@ def files_to_files(systems=(*METHODS, *PEERS)):
     for turn, side, name in product(range(REPEATS), range(2), systems):
         if name in SLOW and (turn or side):
             continue
-        if name in METHODS:
-            seconds = shell_seconds("enhance", corpora[side], out, "--method", name, "--workers", 1)
+        if name in OURS:
+            seconds = shell_seconds("enhance", corpora[side], out, *OURS[name], "--workers", 1)
         else:
             PEERS[name](noisy_speech(2), SR)
             seconds = timed(enhance_folder, PEERS[name], corpora[side], out)[1]

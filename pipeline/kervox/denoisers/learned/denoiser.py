@@ -18,9 +18,7 @@ _FIXED_COST, _PRODUCT_COST = 0.02, 8e-8
 class LearnedDenoiser(Denoiser):
     """Kernel machines that were fitted on speech and noise, and give each bin a gain."""
 
-    model: str | None = setting(
-        None, "large, which is cleaner and slower than the default, or a file from fit-denoiser."
-    )
+    model: str | None = setting(None, "default, large, or a file from fit-denoiser.")
 
     def __post_init__(self) -> None:
         super().__post_init__()
